@@ -1,0 +1,186 @@
+"""Checks of parameters, rows and labels, shared by every estimator."""
+
+from collections.abc import Collection, Iterable
+from typing import Any, TypeAlias
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike, NDArray
+from scipy import sparse
+from sklearn.base import BaseEstimator
+from sklearn.utils.multiclass import type_of_target
+from sklearn.utils.validation import check_array, column_or_1d, validate_data
+
+Floats: TypeAlias = NDArray[np.floating]
+Ints: TypeAlias = NDArray[np.integer]
+Matrix: TypeAlias = Any  # a two-dimensional array, dense or CSR
+Rows: TypeAlias = Any  # whatever a scikit-learn estimator may take as X
+
+# Types that float32 holds exactly, so that images take half the memory and lose nothing.
+_FITS_FLOAT32 = ("bool", "int8", "uint8", "int16", "uint16", "float16", "float32")
+_LARGEST = 1e150
+
+# The key in an ensemble's tables' `attrs` of the classes that a training fold is bound to lack.
+SINGLE_ROW_CLASSES = "single_row_classes"
+
+
+def check_option(name: str, value: object, options: Collection[str]) -> None:
+    """Raise unless `value` is one of the strings in `options`."""
+    if not isinstance(value, str) or value not in options:
+        raise ValueError(f"{name} must be one of {quote(options, limit=30)}; got {value!r}.")
+
+
+def quote(values: Iterable[object], limit: int = 10) -> str:
+    """List values for an error message."""
+    shown = [repr(v.item() if isinstance(v, np.generic) else v) for v in values]
+    more = f" and {len(shown) - limit} more" if len(shown) > limit else ""
+    return ", ".join(shown[:limit]) + more
+
+
+def flatten_images(X: Rows) -> Rows:
+    """Give each image one row. Anything with two dimensions or fewer is left as it is."""
+    if isinstance(X, list | tuple) and len(X) and np.ndim(X[0]) > 1:
+        X = np.asarray(X)
+    if getattr(X, "ndim", 2) > 2:
+        return np.reshape(np.asarray(X), (X.shape[0], int(np.prod(X.shape[1:]))))
+    return X
+
+
+def check_numbers(X: Rows, estimator: BaseEstimator | None = None, *, reset: bool = True) -> Matrix:
+    """Return finite float rows, as a C-ordered array or a canonical CSR matrix.
+
+    Given an estimator, record the number and names of the features on it, or, if `reset` is
+    false, compare them with those recorded.
+    """
+    X = flatten_images(X)
+    if isinstance(X, pd.DataFrame):
+        _check_numeric_columns(X)
+    dtype = np.float32 if str(getattr(X, "dtype", None)) in _FITS_FLOAT32 else np.float64
+    options = {"accept_sparse": "csr", "dtype": dtype, "order": "C", "ensure_all_finite": False}
+    if estimator is None:
+        X = check_array(X, input_name="X", **options)
+    else:
+        X = validate_data(estimator, X, reset=reset, **options)
+    if sparse.issparse(X):
+        X = sparse.csr_array(X, copy=True)
+        X.sum_duplicates()
+        X.eliminate_zeros()
+    check_finite(X)
+    return X
+
+
+def check_finite(X: Matrix) -> None:
+    """Raise if `X` holds NaN, infinity or a value too large to square, and say where."""
+    values = X.data if sparse.issparse(X) else X
+    if float(values.max(initial=0)) <= _LARGEST and float(values.min(initial=0)) >= -_LARGEST:
+        return
+    first = int(np.argmin(np.abs(values, dtype=np.float64) <= _LARGEST))
+    row = (
+        np.searchsorted(X.indptr, first, side="right") - 1
+        if sparse.issparse(X)
+        else np.unravel_index(first, X.shape)[0]
+    )
+    value = values.flat[first]
+    if np.isfinite(value):
+        raise ValueError(f"X holds {value:.3g} in row {row}; the limit is {_LARGEST:.0e} in size.")
+    raise ValueError(
+        f"X contains {'NaN' if np.isnan(value) else 'infinity'}, first in row {row} (counting "
+        "from 0). Drop such rows or fill the cells, for example with sklearn.impute.SimpleImputer."
+    )
+
+
+def _check_numeric_columns(X: pd.DataFrame) -> None:
+    for name, column in X.select_dtypes(exclude=["number", "bool"]).items():
+        try:
+            column.astype(np.float64)
+        except (TypeError, ValueError) as error:
+            raise ValueError(
+                f"Column {name!r} of X is not numeric ({error}). Drop it or encode it, for "
+                "example with sklearn.preprocessing.OneHotEncoder."
+            ) from error
+
+
+def check_model_input(X: Rows, estimator: BaseEstimator, *, reset: bool) -> Rows:
+    """Make `X` indexable by row, and leave its values for the user's model to judge.
+
+    A pipeline may want column names, categories, missing cells, images or texts.
+    """
+    if not isinstance(X, pd.DataFrame):
+        is_text = isinstance(X, list | pd.Series | np.ndarray) and all(
+            isinstance(row, str) for row in X
+        )
+        if is_text and len(X):
+            return np.asarray(X, dtype=object)
+        X = check_array(X, accept_sparse="csr", dtype=None, allow_nd=True, ensure_all_finite=False)
+    validate_data(estimator, flatten_images(X), reset=reset, skip_check_array=True)
+    return X
+
+
+def to_dense(X: Matrix) -> Floats:
+    """Return a dense float64 array."""
+    return np.asarray(X.toarray() if sparse.issparse(X) else X, np.float64)
+
+
+def take_rows(X: Rows, rows: Ints) -> Rows:
+    """Select rows by position."""
+    return X.iloc[rows] if isinstance(X, pd.DataFrame) else X[rows]
+
+
+def encode_labels(y: ArrayLike | None, n_rows: int) -> tuple[NDArray[Any], Ints]:
+    """Return the sorted classes of `y`, and each row's position among them."""
+    labels = _check_labels(y, n_rows)
+    classes, codes = np.unique(labels, return_inverse=True)
+    # The first two only: a longer list of distinct values would be warned of as regression.
+    sample = classes if classes.dtype.kind == "f" and (classes % 1).any() else classes[:2]
+    if (kind := type_of_target(sample, input_name="y")) not in ("binary", "multiclass"):
+        raise ValueError(
+            f"Unknown label type: {kind}. y must hold class labels; got {quote(classes, 3)}."
+        )
+    if len(classes) < 2:
+        raise ValueError(f"y has only one class, {quote(classes)}; at least two are needed.")
+    return classes, codes
+
+
+def encode_known_labels(y: ArrayLike | None, n_rows: int, classes: NDArray[Any]) -> Ints:
+    """Return each label's position in `classes`, and raise on one that is not there."""
+    labels = _check_labels(y, n_rows)
+    codes = locate_labels(labels, classes)
+    if (codes < 0).any():
+        raise ValueError(
+            f"y has labels unseen in fit: {quote(pd.unique(labels[codes < 0]))}. "
+            f"The fitted classes are {quote(classes)}."
+        )
+    return codes
+
+
+def locate_labels(labels: Iterable[Any], classes: Iterable[Any]) -> Ints:
+    """Return each label's position in `classes`, or -1."""
+    return pd.Index(classes, dtype=object).get_indexer(pd.Index(labels, dtype=object))
+
+
+def _check_labels(y: ArrayLike | None, n_rows: int) -> NDArray[Any]:
+    if y is None:
+        raise ValueError("This estimator requires y to be passed, but the target y is None.")
+    # numpy would turn a NaN or a number in a list of strings into a string.
+    labels = np.asarray(y, dtype=object if isinstance(y, list | tuple) else None)
+    if np.any(missing := pd.isna(labels)):
+        raise ValueError(
+            f"y contains NaN or a missing label, first in row {np.argmax(missing)} "
+            "(counting from 0)."
+        )
+    labels = column_or_1d(labels, warn=True)
+    if len(labels) != n_rows:
+        raise ValueError(
+            f"X and y have inconsistent numbers of samples: {n_rows} rows and {len(labels)} labels."
+        )
+    if labels.dtype == object and pd.api.types.infer_dtype(labels) != "string":
+        labels = pd.Series(labels).infer_objects().to_numpy()
+        if labels.dtype == object:
+            kinds = sorted({type(label).__name__ for label in labels})
+            raise ValueError(
+                f"Unknown label type: y holds {' and '.join(kinds)}. "
+                "Labels must be all numbers or all strings."
+            )
+    if labels.dtype.kind == "f" and np.isinf(labels).any():
+        raise ValueError("y contains infinity, which is not a class label.")
+    return labels

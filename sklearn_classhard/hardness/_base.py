@@ -1,0 +1,200 @@
+"""The transformer that every hardness metric is."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from inspect import cleandoc
+from typing import Any, ClassVar, Protocol, Self, TypeVar
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
+
+from .._rows import FittedRows
+from .._validation import (
+    Floats,
+    Ints,
+    Rows,
+    check_numbers,
+    encode_known_labels,
+    encode_labels,
+    take_rows,
+)
+
+Quantities = dict[str, Floats]
+MetricClass = TypeVar("MetricClass", bound=type)
+
+_ATTRIBUTES = """\
+Attributes
+----------
+values_ : ndarray of shape (n_samples,)
+    The published quantity for each fitted row, infinities included.
+hardness_ : ndarray of shape (n_samples,)
+    The same, made finite and, if low values are hard, negated. Larger is harder.
+classes_ : ndarray of shape (n_classes,)
+    The sorted labels."""
+
+
+def with_shared_docs(parameters: str) -> Callable[[MetricClass], MetricClass]:
+    """Put the sections that a family of metrics shares before a docstring's examples."""
+
+    def decorate(metric: MetricClass) -> MetricClass:
+        shared = f"Parameters\n----------\n{parameters}\n\n{_ATTRIBUTES}\n\nExamples\n"
+        metric.__doc__ = cleandoc(metric.__doc__ or "").replace("Examples\n", shared)
+        return metric
+
+    return decorate
+
+
+class Evidence(Protocol):
+    """The costly work that a family of metrics shares, such as a neighbour search."""
+
+    def fit(self, X: Rows, codes: Ints, classes: NDArray[Any]) -> Quantities:
+        """Learn the rows, and describe each as if it were not among them."""
+
+    def describe(self, X: Rows, codes: Ints | None) -> Quantities:
+        """Describe new rows, under guessed labels if `codes` is None."""
+
+
+class HardnessTransformer(TransformerMixin, BaseEstimator, ABC):
+    """Base class of the hardness metrics: it validates, and a subclass supplies the formula."""
+
+    key: ClassVar[str]
+    low_is_hard: ClassVar[bool] = False
+
+    @staticmethod
+    def _formula(known: Quantities) -> Floats:
+        """Compute the published quantity from the evidence."""
+        raise NotImplementedError
+
+    @abstractmethod
+    def _make_evidence(self) -> Sequence[Evidence]:
+        """Check the parameters and return the unfitted evidence that the formulas need."""
+
+    def _measures(self) -> Sequence[type["HardnessTransformer"]]:
+        """Return the metric of each output column."""
+        return [type(self)]
+
+    def _check_rows(self, X: Rows, *, reset: bool) -> Rows:
+        return check_numbers(X, self, reset=reset)
+
+    def _learns_rows(self) -> bool:
+        """Whether a fitted row would score differently from a new one with the same label."""
+        return True
+
+    def _as_attribute(self, columns: Floats) -> Floats:
+        return columns[:, 0]
+
+    def fit(self, X: Rows, y: ArrayLike) -> Self:
+        """Score the rows, each left out of its own neighbourhood or training set.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+            The rows. Images of shape (n_samples, height, width, ...) are accepted too.
+        y : array-like of shape (n_samples,)
+            Their labels.
+
+        Returns
+        -------
+        self : object
+            The fitted transformer.
+        """
+        evidence = self._make_evidence()
+        X = self._check_rows(X, reset=True)
+        classes, codes = encode_labels(y, X.shape[0])
+        self._columns = self._measures()
+        values = self._apply_formulas([source.fit(X, codes, classes) for source in evidence])
+        largest = np.max(values, axis=0, where=np.isfinite(values), initial=0)
+        self._stand_ins = np.where(largest > 0, 2 * largest, 1)
+        self._evidence, self._fitted_rows = evidence, FittedRows(X, codes)
+        self.classes_ = classes
+        self.values_ = self._as_attribute(values)
+        self.hardness_ = self._as_attribute(self._orient(values))
+        return self
+
+    def fit_transform(self, X: Rows, y: ArrayLike) -> Floats:
+        """Fit, and return `hardness_` as columns.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+            The rows.
+        y : array-like of shape (n_samples,)
+            Their labels.
+
+        Returns
+        -------
+        hardness : ndarray of shape (n_samples, n_measures)
+            Finite scores; larger is harder.
+        """
+        return self.fit(X, y).hardness_.reshape(-1, len(self._columns)).copy()
+
+    def transform(self, X: Rows, y: ArrayLike | None = None, *, held_out: bool = False) -> Floats:
+        """Score rows against the fitted ones. A fitted row gets its fitted score.
+
+        Without `y`, a new row is scored under a guessed label: its neighbours' majority or, for a
+        model-based metric, the model's prediction. That measures how ambiguous the row is, and
+        cannot find label errors.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+            The rows.
+        y : array-like of shape (n_samples,), default=None
+            Their labels.
+        held_out : bool, default=False
+            If true, a row that equals a fitted one is a new duplicate of it, not that row itself.
+
+        Returns
+        -------
+        hardness : ndarray of shape (n_samples, n_measures)
+            Finite scores; larger is harder.
+        """
+        check_is_fitted(self, "hardness_")
+        X = self._check_rows(X, reset=False)
+        codes = None if y is None else encode_known_labels(y, X.shape[0], self.classes_)
+        fitted = self.hardness_.reshape(-1, len(self._columns))
+        hardness = np.full((X.shape[0], fitted.shape[1]), np.nan)
+        if codes is None or self._learns_rows():
+            hardness = self._fitted_rows.recall(fitted, X, codes, singly=not held_out)
+        new = np.flatnonzero(np.isnan(hardness[:, 0]))
+        if len(new):
+            X = X if len(new) == len(hardness) else take_rows(X, new)
+            codes = None if codes is None else codes[new]
+            described = [source.describe(X, codes) for source in self._evidence]
+            hardness[new] = self._orient(self._apply_formulas(described))
+        return hardness
+
+    def get_feature_names_out(self, input_features: ArrayLike | None = None) -> NDArray[Any]:
+        """Name the output columns by their keys, with ``neg_`` before a negated one.
+
+        Parameters
+        ----------
+        input_features : array-like of str, default=None
+            Only checked against the names seen in `fit`.
+
+        Returns
+        -------
+        names : ndarray of shape (n_measures,)
+            The names.
+        """
+        check_is_fitted(self, "hardness_")
+        if input_features is not None:
+            OneToOneFeatureMixin.get_feature_names_out(self, input_features)
+        return np.array(["neg_" * m.low_is_hard + m.key for m in self._columns], dtype=object)
+
+    def _apply_formulas(self, described: list[Quantities]) -> Floats:
+        known = {name: values for part in described for name, values in part.items()}
+        return np.column_stack([measure._formula(known) for measure in self._columns])
+
+    def _orient(self, values: Floats) -> Floats:
+        signs = np.array([-1.0 if measure.low_is_hard else 1.0 for measure in self._columns])
+        return np.where(np.isinf(values), self._stand_ins, values) * signs + 0.0
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.required = True
+        tags.input_tags.sparse = True
+        return tags

@@ -1,0 +1,165 @@
+"""Fast float32 lower bounds on the power sums between two blocks of rows.
+
+Each bound gives up its worst-case rounding error, so a row that it rules out is no neighbour.
+"""
+
+from abc import ABC, abstractmethod
+
+import numpy as np
+from numba import njit
+from scipy import sparse
+
+from .._parallel import row_blocks, thread_map
+from .._validation import Floats, Ints, Matrix
+from ._distances import row_power_sums
+
+_EPSILON = float(np.finfo(np.float32).eps)
+_UNDERFLOW = 1e-30
+
+
+def make_bounds(queries: Matrix, points: Matrix, power: int) -> "Bounds":
+    """Choose the bounds for this kind of data and distance."""
+    if sparse.issparse(points):
+        return SparseBounds(queries, points, power)
+    return (ProductBounds if power == 2 else ManhattanBounds)(queries, points, power)
+
+
+class Bounds(ABC):
+    """Lower bounds on `unit` times the power sums between queries and points."""
+
+    def __init__(self, queries: Matrix, points: Matrix, power: int) -> None:
+        self.power = power
+        self.symmetric = queries is points
+        sides = [points] if self.symmetric else [points, queries]
+        largest = max(max(float(X.max()), -float(X.min())) for X in sides)
+        # A power of two is exact, and this one keeps the squares within float32's range.
+        self.scale = 2.0 ** (40 - max(int(np.frexp(largest)[1]), -300))
+        self.unit = self.scale**power
+        self.points = self._prepare(points, points)
+        self.queries = self.points if self.symmetric else self._prepare(queries, points)
+
+    @abstractmethod
+    def _prepare(self, X: Matrix, points: Matrix) -> Matrix:
+        """Return the operand that stands for the rows `X`."""
+
+    @abstractmethod
+    def tile(self, queries: slice | Ints, points: slice) -> Floats:
+        """Bound every pair of these queries and points."""
+
+
+class DenseBounds(Bounds):
+    """Operands are the centred rows, then a term of the row's own, then 1."""
+
+    def _prepare(self, X: Floats, points: Floats) -> Floats:
+        # Errors grow with the distance from the centre, and one outlier would drag a mean away.
+        center = np.median(points[:: max(1, len(points) // 64)], axis=0).astype(np.float64)
+        operand = np.ones((X.shape[0], X.shape[1] + 2), np.float32)
+
+        def fill(rows: slice) -> None:
+            block = X[rows] - center
+            block *= self.scale
+            operand[rows, :-2] = block
+            operand[rows, -2] = self._own_term(row_power_sums(block, self.power), X.shape[1])
+
+        thread_map(fill, row_blocks(len(X), 2**17 // X.shape[1]))
+        return operand
+
+    @abstractmethod
+    def _own_term(self, sizes: Floats, n_features: int) -> Floats:
+        """Return what a row adds to each of its bounds, given its power sum with the centre."""
+
+
+class ProductBounds(DenseBounds):
+    """Squared Euclidean distances from one matrix product."""
+
+    def _own_term(self, sizes: Floats, n_features: int) -> Floats:
+        return sizes * (1 - (n_features + 10) * _EPSILON) - _UNDERFLOW
+
+    def left_factor(self, queries: slice | Ints) -> Floats:
+        """Return rows whose product with a point's operand is ``|q|^2 + |p|^2 - 2 q.p``."""
+        rows = self.queries[queries]
+        left = rows * np.float32(-2)
+        left[:, -2], left[:, -1] = 1, rows[:, -2]
+        return left
+
+    def tile(self, queries: slice | Ints, points: slice) -> Floats:
+        """Bound every pair of these queries and points."""
+        return self.left_factor(queries) @ self.points[points].T
+
+
+class ManhattanBounds(DenseBounds):
+    """Manhattan distances summed in float32."""
+
+    def _own_term(self, sizes: Floats, n_features: int) -> Floats:
+        return sizes * (-(n_features + 10) * _EPSILON) - _UNDERFLOW
+
+    def tile(self, queries: slice | Ints, points: slice) -> Floats:
+        """Bound every pair of these queries and points."""
+        return _manhattan_tile(self.queries[queries], self.points[points])
+
+
+class SparseBounds(Bounds):
+    """Both rows' own power sums, less what the features that they share take off."""
+
+    def _prepare(self, X: Matrix, points: Matrix) -> Matrix:
+        return X.astype(np.float64) * self.scale
+
+    def tile(self, queries: slice | Ints, points: slice) -> Floats:
+        """Bound every pair of these queries and points."""
+        A, B = self.queries[queries], self.points[points]
+        # Two epsilons cover the float64 sums and their rounding to float32.
+        a_sizes, b_sizes = (
+            row_power_sums(X, self.power) * (1 - 2 * _EPSILON) - _UNDERFLOW for X in (A, B)
+        )
+        B = B.tocsc()
+        return _sparse_tile(
+            (A.indptr, A.indices, A.data),
+            a_sizes,
+            (B.indptr, B.indices, B.data),
+            b_sizes,
+            self.power,
+        )
+
+
+@njit(cache=True, nogil=True, fastmath={"reassoc"})
+def _manhattan_tile(A: Floats, B: Floats) -> Floats:
+    tile = np.empty((len(A), len(B)), np.float32)
+    last = len(A) - 1
+    # Four queries at a time share each load of a point.
+    for i0 in range(0, len(A), 4):
+        i1, i2, i3 = min(i0 + 1, last), min(i0 + 2, last), min(i0 + 3, last)
+        a0, a1, a2, a3 = A[i0], A[i1], A[i2], A[i3]
+        for j in range(len(B)):
+            b = B[j]
+            t0 = t1 = t2 = t3 = b[-2]
+            for feature in range(len(b) - 2):
+                t0 += abs(a0[feature] - b[feature])
+                t1 += abs(a1[feature] - b[feature])
+                t2 += abs(a2[feature] - b[feature])
+                t3 += abs(a3[feature] - b[feature])
+            tile[i0, j], tile[i1, j] = t0 + a0[-2], t1 + a1[-2]
+            tile[i2, j], tile[i3, j] = t2 + a2[-2], t3 + a3[-2]
+    return tile
+
+
+@njit(cache=True, nogil=True)
+def _sparse_tile(
+    rows: tuple[Ints, Ints, Floats],
+    row_sizes: Floats,
+    columns: tuple[Ints, Ints, Floats],
+    column_sizes: Floats,
+    power: int,
+) -> Floats:
+    a_starts, a_features, a_values = rows
+    b_starts, b_rows, b_values = columns
+    tile = np.empty((len(row_sizes), len(column_sizes)), np.float32)
+    for i in range(len(row_sizes)):
+        sums = column_sizes.copy()
+        for cell in range(a_starts[i], a_starts[i + 1]):
+            a, feature = a_values[cell], a_features[cell]
+            for other in range(b_starts[feature], b_starts[feature + 1]):
+                b = b_values[other]
+                sums[b_rows[other]] -= 2 * a * b if power == 2 else abs(a) + abs(b) - abs(a - b)
+        for j in range(len(sums)):
+            tile[i, j] = sums[j] + row_sizes[i]
+    return tile

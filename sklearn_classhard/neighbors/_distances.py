@@ -1,0 +1,128 @@
+"""Exact distances between chosen pairs of rows.
+
+Every distance is a rising function of a *power sum*, the sum over features of ``|a - b| ** power``.
+Taken from differences, in float64, it is 0 for duplicates and ignores a common offset.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numba import njit
+from scipy import sparse
+
+from .._validation import Floats, Ints, Matrix
+
+METRICS = ("euclidean", "cosine", "manhattan")
+
+_EPSILON = np.finfo(np.float64).eps
+
+
+@dataclass(frozen=True)
+class Distance:
+    """One of `METRICS`."""
+
+    name: str
+
+    @property
+    def power(self) -> int:
+        """The exponent in the power sum."""
+        return 1 if self.name == "manhattan" else 2
+
+    def embed(self, X: Matrix) -> Matrix:
+        """Return the rows between which power sums are taken."""
+        return _unit_rows(X) if self.name == "cosine" else X
+
+    def power_sums(self, A: Matrix, a_rows: Ints, B: Matrix, b_rows: Ints) -> Floats:
+        """Compare the embedded rows ``A[a_rows[i]]`` and ``B[b_rows[i]]``, for each i."""
+        if sparse.issparse(A):
+            sums = _sparse_power_sums(_parts(A), a_rows, _parts(B), b_rows, self.power)
+        else:
+            sums = _dense_power_sums(A, a_rows, B, b_rows, self.power)
+        if self.name == "cosine":
+            sums[sums < (16 * _EPSILON) ** 2] = 0  # parallel rows, apart by round-off
+        return sums
+
+    def finish(self, power_sums: Floats) -> Floats:
+        """Turn power sums into distances."""
+        if self.name == "euclidean":
+            return np.sqrt(power_sums)
+        return power_sums / 2 if self.name == "cosine" else power_sums
+
+    def paired(self, A: Matrix, B: Matrix, b_rows: Ints) -> Floats:
+        """Return the distance from each row ``A[i]`` to ``B[b_rows[i]]``."""
+        a_rows = np.arange(A.shape[0])
+        return self.finish(self.power_sums(self.embed(A), a_rows, self.embed(B), b_rows))
+
+    def round_off(self, A: Matrix) -> Floats:
+        """Bound how far storing decimals in binary may part two equal lengths from each row."""
+        return 2 * _EPSILON * row_power_sums(A, self.power) ** (1 / self.power)
+
+
+def row_power_sums(X: Matrix, power: int) -> Floats:
+    """Return each row's power sum with the origin."""
+    if sparse.issparse(X):
+        return (abs(X).astype(np.float64) ** power).sum(axis=1)
+    origin, rows = np.zeros((1, X.shape[1]), X.dtype), np.arange(len(X))
+    return _dense_power_sums(X, rows, origin, np.zeros_like(rows), power)
+
+
+def _unit_rows(X: Matrix) -> Matrix:
+    """Scale rows to length 1. Zero rows get an axis of their own, at right angles to all others."""
+    lengths = np.sqrt(row_power_sums(X, 2))
+    is_zero = lengths == 0
+    lengths[is_zero] = 1
+    if sparse.issparse(X):
+        data = X.data / np.repeat(lengths, np.diff(X.indptr))
+        unit = sparse.csr_array((data, X.indices, X.indptr), shape=X.shape)
+        return sparse.hstack([unit, sparse.csr_array(is_zero[:, None] * 1.0)], format="csr")
+    unit = np.empty((X.shape[0], X.shape[1] + 1))
+    np.divide(X, lengths[:, None], out=unit[:, :-1])
+    unit[:, -1] = is_zero
+    return unit
+
+
+def _parts(X: Matrix) -> tuple[Ints, Ints, Floats]:
+    return X.indptr, X.indices, X.data
+
+
+@njit(cache=True, nogil=True, fastmath={"reassoc"})
+def _dense_power_sums(A: Floats, a_rows: Ints, B: Floats, b_rows: Ints, power: int) -> Floats:
+    sums = np.empty(len(a_rows))
+    for pair in range(len(a_rows)):
+        a, b = A[a_rows[pair]], B[b_rows[pair]]
+        total = 0.0
+        for feature in range(len(a)):
+            gap = np.float64(a[feature]) - np.float64(b[feature])
+            total += gap * gap if power == 2 else abs(gap)
+        sums[pair] = total
+    return sums
+
+
+@njit(cache=True, nogil=True)
+def _sparse_power_sums(
+    A: tuple[Ints, Ints, Floats],
+    a_rows: Ints,
+    B: tuple[Ints, Ints, Floats],
+    b_rows: Ints,
+    power: int,
+) -> Floats:
+    a_starts, a_columns, a_values = A
+    b_starts, b_columns, b_values = B
+    sums = np.empty(len(a_rows))
+    for pair in range(len(a_rows)):
+        i, i_end = a_starts[a_rows[pair]], a_starts[a_rows[pair] + 1]
+        j, j_end = b_starts[b_rows[pair]], b_starts[b_rows[pair] + 1]
+        total = 0.0
+        while i < i_end or j < j_end:
+            in_a = j == j_end or (i < i_end and a_columns[i] <= b_columns[j])
+            in_b = i == i_end or (j < j_end and b_columns[j] <= a_columns[i])
+            gap = 0.0
+            if in_a:
+                gap += a_values[i]
+                i += 1
+            if in_b:
+                gap -= b_values[j]
+                j += 1
+            total += gap * gap if power == 2 else abs(gap)
+        sums[pair] = total
+    return sums

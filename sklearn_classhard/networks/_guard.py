@@ -1,0 +1,45 @@
+"""A callback that stops skorch from passing off a failed run as finished."""
+
+from math import isfinite
+from typing import Any
+
+from skorch.callbacks import Callback, EarlyStopping
+
+from ..exceptions import DivergenceError
+
+
+class Guard(Callback):
+    """Raise on Ctrl-C, which skorch swallows, and on a loss that is not finite.
+
+    It also drops the history of all but the latest epoch's batches, which outgrows the weights.
+    """
+
+    def on_train_begin(self, net: Any, **kwargs: Any) -> None:
+        """Note that no epoch of this run is finished."""
+        self.n_finished_: int | None = None
+
+    def on_epoch_end(self, net: Any, **kwargs: Any) -> None:
+        """Check the epoch's loss."""
+        if not isfinite(loss := net.history[-1].get("train_loss", 0)):
+            raise DivergenceError(
+                f"Training diverged: the loss was {loss} in epoch {len(net.history)}. Lower the "
+                "learning rate, or standardise X."
+            )
+        if len(net.history) > 1:
+            net.history[-2]["batches"] = []
+        self.n_finished_ = len(net.history)
+
+    def on_train_end(self, net: Any, **kwargs: Any) -> None:
+        """Pass on an interruption. Early stopping uses the same exception, and is none."""
+        stopped_early = any(
+            isinstance(callback, EarlyStopping) and callback.misses_ >= callback.patience
+            for _, callback in net.callbacks_
+        )
+        if net.max_epochs and self.n_finished_ != len(net.history) and not stopped_early:
+            raise KeyboardInterrupt
+
+
+def with_guard(net: Any) -> list[Any]:
+    """Return the net's callbacks, ending in one `Guard`."""
+    callbacks = [] if net.callbacks in (None, "disable") else list(net.callbacks)
+    return [*callbacks, ("guard", Guard())]

@@ -1,0 +1,84 @@
+"""The first layer of every recipe: from raw rows to standardised features or images."""
+
+from math import isqrt, prod
+
+import numpy as np
+import torch
+from sklearn.preprocessing import StandardScaler
+from torch import nn
+
+from .._parallel import row_blocks
+from .._validation import Matrix, to_dense
+
+Shape = tuple[int, ...]
+
+
+class Standardize(nn.Module):
+    """Standardise flat rows by feature or, given an image shape, as images by channel.
+
+    Parameters
+    ----------
+    X : {ndarray, csr_array} of shape (n_samples, n_features)
+        The training rows.
+    image_shape : tuple of int, default=None
+        (height, width), or three sides with the channels first or last.
+    """
+
+    mean: torch.Tensor
+    scale: torch.Tensor
+    layout: Shape
+
+    def __init__(self, X: Matrix, image_shape: Shape | None = None) -> None:
+        super().__init__()
+        scaler = StandardScaler()
+        for rows in row_blocks(X.shape[0], 2**20 // X.shape[1]):
+            scaler.partial_fit(to_dense(X[rows]))
+        mean, scale = scaler.mean_, scaler.scale_
+        self.layout, self.channels_last = (X.shape[1],), False
+        if image_shape is not None:
+            self.layout = (1, *image_shape) if len(image_shape) == 2 else image_shape
+            self.channels_last = _has_channels_last(self.layout)
+            pixels = (0, 1) if self.channels_last else (1, 2)
+            means, variances = mean.reshape(self.layout), scaler.var_.reshape(self.layout)
+            mean = means.mean(pixels, keepdims=True)
+            scale = np.sqrt((variances + (means - mean) ** 2).mean(pixels, keepdims=True))
+            scale[scale <= 1e-12 * np.abs(mean)] = 1
+        # In float64, so that a large offset is gone before the rows lose their last digits.
+        self.register_buffer("mean", torch.tensor(mean))
+        self.register_buffer("scale", torch.tensor(scale))
+        self.dtype = torch.get_default_dtype()
+
+    @property
+    def output_shape(self) -> Shape:
+        """The shape of one standardised sample, channels first."""
+        return (self.layout[-1], *self.layout[:-1]) if self.channels_last else self.layout
+
+    def forward(self, rows: torch.Tensor) -> torch.Tensor:
+        """Standardise a batch."""
+        samples = ((rows.reshape(-1, *self.layout) - self.mean) / self.scale).to(self.dtype)
+        return samples.permute(0, 3, 1, 2) if self.channels_last else samples
+
+
+def find_image_shape(X: Matrix, sample_shape: Shape) -> Shape:
+    """Return the shape of the images in the flat rows `X`, whose samples came in `sample_shape`."""
+    n_features = X.shape[1]
+    if len(sample_shape) in (2, 3) and prod(sample_shape) == n_features:
+        return tuple(sample_shape)
+    if tuple(sample_shape) != (n_features,):
+        raise ValueError(f"Rows of {n_features} values are not images of shape {sample_shape}.")
+    if (side := isqrt(n_features)) ** 2 == n_features:
+        return side, side
+    if 3 * (side := isqrt(n_features // 3)) ** 2 != n_features:
+        raise ValueError(
+            f"Rows of {n_features} values are not square grey or colour images. Pass X with the "
+            "shape (n_samples, height, width[, channels]), or give the net an image_shape."
+        )
+    # In the right layout, a pixel resembles the one below it more.
+    rows = to_dense(X[:256])
+    first = np.abs(np.diff(rows.reshape(-1, 3, side, side), axis=2)).sum()
+    last = np.abs(np.diff(rows.reshape(-1, side, side, 3), axis=1)).sum()
+    return (3, side, side) if first <= last else (side, side, 3)
+
+
+def _has_channels_last(layout: Shape) -> bool:
+    return layout[-1] < layout[0]

@@ -1,0 +1,91 @@
+"""The architectures. Each sizes itself to one sample's shape and returns logits."""
+
+from collections.abc import Sequence
+from itertools import pairwise
+from math import prod
+
+import torch
+from torch import nn
+from torch.nn import functional
+
+
+class MLP(nn.Sequential):
+    """Fully connected layers with ReLU."""
+
+    takes_images = False
+
+    def __init__(
+        self, input_shape: Sequence[int], n_classes: int, hidden_layer_sizes: Sequence[int] = (128,)
+    ) -> None:
+        widths = [prod(input_shape), *hidden_layer_sizes]
+        hidden = [layer for pair in pairwise(widths) for layer in (nn.Linear(*pair), nn.ReLU())]
+        super().__init__(*hidden, nn.Linear(widths[-1], n_classes))
+
+
+class LeNet(nn.Sequential):
+    """Two 5x5 convolutions of 20 and 50 channels, each max-pooled, then 500 hidden units."""
+
+    takes_images = True
+
+    def __init__(self, input_shape: Sequence[int], n_classes: int) -> None:
+        channels, *sides = input_shape
+        if min(sides) < 4:
+            raise ValueError(f"LeNet needs images of at least 4 x 4 pixels; got {tuple(sides)}.")
+        padding = 2 if min(sides) < 16 else 0  # a smaller image would shrink to nothing
+        for _ in range(2):
+            sides = [(side + 2 * padding - 4) // 2 for side in sides]
+        # ReLU and max-pooling commute, and pooling first leaves ReLU a quarter of the work.
+        super().__init__(
+            nn.Conv2d(channels, 20, 5, padding=padding),
+            nn.MaxPool2d(2),
+            nn.ReLU(),
+            nn.Conv2d(20, 50, 5, padding=padding),
+            nn.MaxPool2d(2),
+            nn.ReLU(),
+            nn.Flatten(),
+            nn.Linear(50 * prod(sides), 500),
+            nn.ReLU(),
+            nn.Linear(500, n_classes),
+        )
+
+
+class ResNet56(nn.Sequential):
+    """The 56-layer residual network for CIFAR of He et al. (2016)."""
+
+    takes_images = True
+
+    def __init__(self, input_shape: Sequence[int], n_classes: int) -> None:
+        widths = [16] + [width for width in (16, 32, 64) for _ in range(9)]
+        super().__init__(
+            _convolution(input_shape[0], 16, stride=1),
+            nn.ReLU(),
+            *(_ResidualBlock(*pair) for pair in pairwise(widths)),
+            nn.AdaptiveAvgPool2d(1),
+            nn.Flatten(),
+            nn.Linear(64, n_classes),
+        )
+
+
+class _ResidualBlock(nn.Module):
+    """Two convolutions beside a shortcut that has no parameters."""
+
+    def __init__(self, in_channels: int, out_channels: int) -> None:
+        super().__init__()
+        self.added_channels = out_channels - in_channels
+        self.body = nn.Sequential(
+            _convolution(in_channels, out_channels, stride=2 if self.added_channels else 1),
+            nn.ReLU(),
+            _convolution(out_channels, out_channels, stride=1),
+        )
+
+    def forward(self, images: torch.Tensor) -> torch.Tensor:
+        shortcut = images
+        if self.added_channels:
+            shortcut = functional.pad(images[:, :, ::2, ::2], (0, 0, 0, 0, 0, self.added_channels))
+        return functional.relu(self.body(images) + shortcut)
+
+
+def _convolution(in_channels: int, out_channels: int, stride: int) -> nn.Module:
+    convolution = nn.Conv2d(in_channels, out_channels, 3, stride, padding=1, bias=False)
+    nn.init.kaiming_normal_(convolution.weight, nonlinearity="relu")
+    return nn.Sequential(convolution, nn.BatchNorm2d(out_channels))

@@ -1,0 +1,158 @@
+"""The last step of the pipeline."""
+
+import warnings
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from .._validation import Floats, check_option, encode_labels, quote
+from ..exceptions import ConstantInputWarning
+from ..hardness import TIERS
+from ._class_bias import read_class_bias
+from ._correlation import METHODS, correlate, is_constant
+
+STATISTICS = ("hard", "easy", "mean")
+
+
+class ClassHardnessScorer(BaseEstimator):
+    """Correlate hardness with class bias in `fit`; `score` only returns that result.
+
+    `Pipeline.score` hands no labels to the middle steps, and hardness needs them. So a grid search
+    compares its candidates on the training folds. To score the held-out rows instead, under their
+    true labels, pass ``scoring=held_out_score``.
+
+    Parameters
+    ----------
+    class_bias : Series, dict, DataFrame or FrozenEstimator
+        Each class's accuracy: by label, as a members x classes table, or as a frozen
+        `EnsembleClassBias`.
+    statistic : {"hard", "easy", "mean"}, default="hard"
+        What stands for a class: the share of its rows in the hard or the easy tier, or its mean
+        score. "mean" takes scores, with no `HardnessPartitioner` before it.
+    method : {"spearman", "pearson", "kendall"}, default="spearman"
+        The correlation. Kendall's is tau-b.
+
+    Attributes
+    ----------
+    score_ : float
+        The mean over the columns of minus the correlation, or of the correlation itself for
+        "easy". Greater is better: 1 means that hardness ranks the classes as the errors do.
+    correlations_ : DataFrame of shape (n_features, 2)
+        For each column, its `correlation` with class accuracy and the two-sided permutation
+        `p_value`.
+    class_statistic_ : DataFrame of shape (n_classes, n_features)
+        The values that were correlated.
+    tier_counts_, tier_rates_ : DataFrame of shape (n_classes, 3 * n_features) or None
+        Each class's rows, and share of rows, by tier and then by column. None for "mean".
+    class_accuracy_ : Series of shape (n_classes,)
+        The class bias, aligned with `classes_`.
+    classes_ : ndarray of shape (n_classes,)
+        The sorted labels.
+
+    Examples
+    --------
+    >>> tiers, y = [[0], [1], [1], [2], [2], [2]], list("aabbcc")
+    >>> scorer = ClassHardnessScorer({"a": 0.99, "b": 0.9, "c": 0.6}).fit(tiers, y)
+    >>> scorer.class_statistic_["x0"].tolist(), round(scorer.score_, 6)
+    ([0.0, 0.5, 1.0], 1.0)
+    """
+
+    def __init__(
+        self, class_bias: Any, *, statistic: str = "hard", method: str = "spearman"
+    ) -> None:
+        self.class_bias = class_bias
+        self.statistic = statistic
+        self.method = method
+
+    def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
+        """Correlate each column's class statistic with class accuracy.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            Tiers (0, 1 or 2), or hardness scores if `statistic` is "mean".
+        y : array-like of shape (n_samples,)
+            The labels.
+
+        Returns
+        -------
+        self : object
+            The fitted scorer.
+        """
+        check_option("statistic", self.statistic, STATISTICS)
+        check_option("method", self.method, METHODS)
+        values: Floats = validate_data(self, X, dtype=np.float64)
+        classes, codes = encode_labels(y, len(values))
+        labels = pd.Index(classes, name="class")
+        members = read_class_bias(self.class_bias, classes)
+        # Rounding keeps classes tied whose members' accuracies only add up in another order.
+        accuracy = members.mean().round(14).iloc[: len(classes)].set_axis(labels)
+        names = getattr(self, "feature_names_in_", [f"x{i}" for i in range(values.shape[1])])
+        by_row = pd.DataFrame(values, labels[codes], pd.Index(names, name="measure"))
+
+        if self.statistic == "mean":
+            self.tier_counts_ = self.tier_rates_ = None
+            self.class_statistic_ = by_row.groupby(level=0).mean()
+        else:
+            self.tier_counts_ = self._count_tiers(by_row)
+            self.tier_rates_ = self.tier_counts_.div(np.bincount(codes), axis=0)
+            self.class_statistic_ = self.tier_rates_[self.statistic]
+        self.classes_, self.class_accuracy_ = classes, accuracy.rename("accuracy")
+        self.correlations_ = self._correlate()
+        sign = 1 if self.statistic == "easy" else -1
+        self.score_ = sign * float(self.correlations_["correlation"].mean()) + 0.0
+        return self
+
+    def score(self, X: Any = None, y: Any = None, sample_weight: None = None) -> float:
+        """Return `score_`, which `fit` computed.
+
+        Parameters
+        ----------
+        X, y : object, default=None
+            Ignored.
+        sample_weight : None
+            Ignored.
+
+        Returns
+        -------
+        score : float
+            Greater is better.
+        """
+        check_is_fitted(self, "score_")
+        if X is not None:
+            validate_data(self, X, reset=False)
+        return self.score_
+
+    def _count_tiers(self, tiers: pd.DataFrame) -> pd.DataFrame:
+        values = tiers.to_numpy()
+        if len(strays := values[~np.isin(values, range(len(TIERS)))]):
+            raise ValueError(
+                f"statistic={self.statistic!r} needs tiers (0, 1 or 2); got {strays[0]:g}. "
+                "Put a HardnessPartitioner before the scorer, or use statistic='mean'."
+            )
+        counts = {name: (tiers == tier).groupby(level=0).sum() for tier, name in enumerate(TIERS)}
+        return pd.concat(counts, axis=1, names=["tier"])
+
+    def _correlate(self) -> pd.DataFrame:
+        accuracy, statistics = self.class_accuracy_.to_numpy(), self.class_statistic_
+        constant = [name for name, column in statistics.items() if is_constant(column.to_numpy())]
+        if constant or is_constant(accuracy):
+            what = "mean" if self.statistic == "mean" else f"{self.statistic} rate"
+            subject = f"The {what} of {quote(constant)}" if constant else "class_bias"
+            warnings.warn(
+                f"{subject} is constant over the classes, so the correlation is taken as 0.",
+                ConstantInputWarning,
+                stacklevel=3,
+            )
+        rows = [correlate(column, accuracy, self.method) for column in statistics.to_numpy().T]
+        return pd.DataFrame(rows, statistics.columns, ["correlation", "p_value"])
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.required = True
+        return tags

@@ -1,0 +1,106 @@
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+from scipy import sparse
+from sklearn.decomposition import PCA
+from sklearn.naive_bayes import GaussianNB
+from sklearn.pipeline import make_pipeline
+
+from sklearn_classhard import (
+    ClassHardnessScorer,
+    EnsembleClassBias,
+    HardnessPartitioner,
+    MinDistanceRatio,
+    analyze,
+)
+from tests.samples import awkward, blobs
+
+BIAS = {0: 0.9, 1: 0.5, 2: 0.7}
+
+
+def test_finds_the_planted_hard_classes():
+    # Along a line, ever more crowded: the last but one has close neighbours on both sides.
+    rng = np.random.default_rng(0)
+    names = np.repeat(list("abcde"), 100)
+    X = rng.normal(size=(500, 4))
+    X[:, 0] += np.repeat([0, 9, 13, 15.5, 17], 100)
+    index = pd.Index(rng.permutation(500), name="id")
+    result = analyze(pd.DataFrame(X, index), names, ensemble=GaussianNB())
+    assert result.classes.index.tolist() == list("decba")
+    assert result.best["score"] > 0.89
+    assert len(result.correlations) == 3 * 13 * 3
+    assert result.samples.index.equals(index)
+    assert result.samples["class"].tolist() == names.tolist()
+    rates = result.samples["tier"].eq("hard").groupby(result.samples["class"]).mean()
+    assert_allclose(result.classes["hard_rate"].sort_index(), rates)
+    assert "hardest to easiest" in str(result)
+
+
+@pytest.mark.parametrize("statistic", ["hard", "easy", "mean"])
+def test_each_row_is_the_pipelines_result(statistic, digits):
+    bias = dict(enumerate(np.random.default_rng(0).random(10)))
+    result = analyze(*digits, class_bias=bias, measures=["cp", "mdr"], n_components=[4, 12])
+    table = result.correlations.set_index(["space", "measure", "statistic"])
+    for space, pca in [("input", None), ("pca12", PCA(12)), ("pca4_whitened", PCA(4, whiten=True))]:
+        tiers = None if statistic == "mean" else HardnessPartitioner()
+        scorer = ClassHardnessScorer(bias, statistic=statistic)
+        make_pipeline(pca, MinDistanceRatio(), tiers, scorer).fit(*digits)
+        assert table.loc[(space, "mdr", statistic), "score"] == pytest.approx(scorer.score_)
+    assert result.ensemble is None
+
+
+def test_row_order_changes_nothing():
+    X, y = awkward("grid")
+    order = np.random.default_rng(0).permutation(len(y))
+    first, second = (analyze(X[r], y[r], ensemble=GaussianNB()) for r in (slice(None), order))
+    pd.testing.assert_frame_equal(first.correlations, second.correlations)
+    assert_allclose(first.hardness.iloc[order], second.hardness, rtol=1e-12)
+
+
+@pytest.mark.parametrize(
+    "name", ["few_rows", "single_row_class", "duplicates", "one_feature", "wide"]
+)
+def test_awkward_data_just_works(name):
+    result = analyze(*awkward(name), ensemble=EnsembleClassBias(n_estimators=1, cv=2))
+    assert np.isfinite(result.correlations["correlation"]).all()
+    assert str(result)
+
+
+def test_sparse_rows_and_an_offset_give_the_same_hardness():
+    X, y = blobs()
+    expected = analyze(X, y, class_bias=BIAS).hardness
+    for changed in (sparse.csr_array(X), X + 1e6):
+        assert_allclose(analyze(changed, y, class_bias=BIAS).hardness, expected, rtol=1e-6)
+
+
+def test_null_components_are_not_whitened():
+    X, y = blobs(d=3)
+    result = analyze(np.tile(X, 4), y, class_bias=BIAS, measures=["cp"])
+    assert result.hardness.columns.unique("space").tolist() == ["input", "pca3", "pca3_whitened"]
+
+
+def test_a_fitted_ensemble_is_reused_and_an_unfitted_one_is_copied():
+    X, y = blobs()
+    bias = EnsembleClassBias(GaussianNB())
+    result = analyze(X[:150], y[:150], X_val=X[150:], y_val=y[150:], ensemble=bias, measures="cp")
+    assert len(result.ensemble.proba_) == 90
+    assert not hasattr(bias, "proba_")
+    assert analyze(X, y, ensemble=result.ensemble, measures="cp").ensemble is result.ensemble
+
+
+@pytest.mark.parametrize(
+    ("params", "message"),
+    [
+        ({"measures": ["kdn2"]}, "'kdn2'"),
+        ({"n_components": 13}, "n_components"),
+        ({"method": "rank"}, "method"),
+        ({"class_bias": {0: 1}}, "other classes"),
+        ({"class_bias": BIAS, "ensemble": GaussianNB()}, "not both"),
+        ({"class_bias": BIAS, "X_val": [[0]]}, "unused"),
+    ],
+)
+def test_mistakes_are_refused_before_any_training(params, message, monkeypatch):
+    monkeypatch.setattr(EnsembleClassBias, "fit", None)
+    with pytest.raises(ValueError, match=message):
+        analyze(*blobs(), **params)

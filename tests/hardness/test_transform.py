@@ -1,0 +1,116 @@
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
+from sklearn.decomposition import PCA
+from sklearn.pipeline import make_pipeline
+
+from sklearn_classhard import (
+    CentroidDistance,
+    HardnessProfile,
+    MinSameClassDistance,
+    NeighborhoodImpurity,
+    SelfConfidence,
+)
+from tests import slow_reference
+from tests.samples import awkward, blobs
+
+SIGNS = np.where(np.isin(slow_reference.GEOMETRIC, ["dnoc", "mdoc", "adoc"]), -1, 1)
+
+
+def assert_scored_as_new(found, X, y, new):
+    expected = slow_reference.geometric(X, y, new=new) * SIGNS
+    assert np.isfinite(found).all()
+    assert_allclose(found[np.isfinite(expected)], expected[np.isfinite(expected)], rtol=1e-7)
+
+
+@pytest.mark.parametrize("container", [np.array, sparse.csr_array])
+def test_new_rows_are_scored_against_the_fitted_ones(container):
+    X, y = blobs(300)
+    found = HardnessProfile().fit(X[:200], y[:200]).transform(container(X[200:]), y[200:])
+    assert_scored_as_new(found, X[:200], y[:200], (X[200:], y[200:]))
+
+
+@pytest.mark.parametrize("metric", [NeighborhoodImpurity, CentroidDistance])
+def test_unlabelled_rows_take_their_neighbours_majority(metric):
+    fitted = metric(n_neighbors=3).fit([[0], [1], [2], [3], [9]], list("aabbb"))
+    assert_array_equal(
+        fitted.transform([[0.9], [3.5]]), fitted.transform([[0.9], [3.5]], ["a", "b"])
+    )
+
+
+@pytest.mark.parametrize("labels", ["aabb", "bbaa"])
+def test_a_drawn_vote_goes_to_the_nearer_class(labels):
+    fitted = CentroidDistance(n_neighbors=4).fit([[0], [2], [10], [12]], list(labels))
+    assert fitted.transform([[5]])[0, 0] == 4
+
+
+@pytest.mark.parametrize("metric", [HardnessProfile(), SelfConfidence()])
+def test_fitted_rows_never_find_themselves(metric):
+    X, y = blobs()
+    fitted = metric.fit_transform(X, y)
+    rows = [7, 3, 3, 100]
+    assert_array_equal(metric.transform(X), fitted)
+    assert_array_equal(metric.transform(X[::-1], y[::-1]), fitted[::-1])
+    assert_array_equal(metric.transform(np.r_[X[rows], X[:2] + 1])[:4], fitted[rows])
+
+
+def test_duplicates_with_other_labels_keep_their_own_scores():
+    X, y = awkward("duplicates")
+    metric = NeighborhoodImpurity()
+    fitted = metric.fit_transform(X, y)
+    assert_array_equal(metric.transform(X), fitted)
+    assert_allclose(metric.transform(X[:50], y[:50]), fitted[:50])
+
+
+@pytest.mark.parametrize("whiten", [False, True])
+@pytest.mark.parametrize("data", ["digits", "noise", "heavy_tails"])
+@pytest.mark.parametrize("n_components", [2, 20])
+def test_fitted_rows_are_known_after_randomized_pca(n_components, data, whiten, digits):
+    X, y = digits
+    if data != "digits":
+        rng = np.random.default_rng(0)
+        X = rng.normal(size=(600, 300)) if data == "noise" else rng.standard_t(2, (600, 300))
+    pca = PCA(n_components, whiten=whiten, svd_solver="randomized", random_state=0)
+    pipe = make_pipeline(pca, MinSameClassDistance()).fit(X, y)
+    assert_array_equal(pipe.transform(X).ravel(), pipe[-1].hardness_)
+
+
+@pytest.mark.parametrize("n_components", [10, None])
+def test_single_rows_are_known_after_exact_pca(n_components, digits):
+    X, y = digits
+    pipe = make_pipeline(PCA(n_components, svd_solver="full"), MinSameClassDistance()).fit(X, y)
+    assert_array_equal(pipe.transform(X[5:50]).ravel(), pipe[-1].hardness_[5:50])
+
+
+def test_a_fresh_batch_of_the_same_size_and_order_is_new():
+    rng = np.random.default_rng(0)
+    y = np.repeat([0, 1, 2], 50)
+    X, fresh = rng.normal(size=(2, 150, 4)) + 1000 * y[:, None]
+    assert_scored_as_new(HardnessProfile().fit(X, y).transform(fresh, y), X, y, (fresh, y))
+
+
+def test_one_changed_row_in_the_fitted_batch_is_new():
+    X, y = blobs()
+    changed = X.copy()
+    changed[0] += 0.001
+    metric = MinSameClassDistance().fit(X, y)
+    found = metric.transform(changed, y).ravel()
+    assert found[0] == pytest.approx(0.001 * 12**0.5)
+    assert_array_equal(found[1:], metric.hardness_[1:])
+
+
+def test_held_out_duplicates_find_their_twins():
+    X, y = blobs()
+    found = HardnessProfile().fit(X, y).transform(X[:20], y[:20], held_out=True)
+    assert_scored_as_new(found, X, y, (X[:20], y[:20]))
+
+
+def test_changing_the_input_or_output_later_changes_nothing():
+    X, y = blobs()
+    metric, new = MinSameClassDistance(), X[:5] + 0.1
+    metric.fit_transform(X, y)[:] = 0
+    expected = metric.transform(new)
+    X[:] = 0
+    assert_array_equal(metric.transform(new), expected)
+    assert metric.hardness_.all()

@@ -1,0 +1,51 @@
+"""Small seeded data sets, each awkward in its own way."""
+
+import numpy as np
+from sklearn.datasets import load_iris
+
+
+def blobs(n=240, d=12, seed=0):
+    rng = np.random.default_rng(seed)
+    y = np.arange(n) % 3
+    return rng.normal(size=(n, d)) + 1.2 * rng.normal(size=(3, d))[y] / d**0.25, y
+
+
+def awkward(name):
+    rng = np.random.default_rng(1)
+    X, y = blobs()
+    if name == "grid":
+        X = rng.integers(0, 3, (240, 5)).astype(float)
+    elif name == "duplicates":
+        X = X[rng.integers(0, 60, 240)]
+    elif name == "one_big_duplicate":
+        X[:130] = X[0]
+    elif name == "equidistant":
+        X = np.eye(240)[:, :200]
+    elif name == "far_clusters":
+        X = X + 1e5 * (np.arange(240) % 2)[:, None]
+    elif name == "outlier":
+        X[7] = 1e6
+    elif name == "mixed_units":
+        X = X * np.logspace(-3, 5, 12)
+    elif name in ("tiny", "huge"):
+        X = X * (1e-25 if name == "tiny" else 1e25)
+    elif name == "wide":
+        X, y = blobs(90, 500)
+    elif name in ("one_feature", "two_features"):
+        X = X[:, : 1 + (name == "two_features")]
+    elif name == "few_rows":
+        X, y = X[:30], y[:30]
+    elif name == "single_row_class":
+        y[5] = 9
+    elif name == "decimals":
+        X, y = load_iris(return_X_y=True)
+    else:
+        assert name == "blobs"
+    return X, y
+
+
+AWKWARD = [
+    "blobs", "grid", "duplicates", "one_big_duplicate", "equidistant", "far_clusters", "outlier",
+    "mixed_units", "tiny", "huge", "wide", "one_feature", "two_features", "few_rows",
+    "single_row_class", "decimals",
+]  # fmt: skip

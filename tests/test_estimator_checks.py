@@ -1,0 +1,78 @@
+import re
+
+import pytest
+from sklearn.linear_model import LogisticRegression
+from sklearn.utils import estimator_checks
+
+import sklearn_classhard as ch
+from sklearn_classhard.hardness import resolve_measures
+
+TRANSFORMERS = [
+    *(metric() for metric in resolve_measures("geometric")),
+    ch.MeanCurvature(method="quadric"),
+    ch.HardnessProfile(),
+    ch.SelfConfidence(),
+    ch.EL2N(),
+    ch.Margin(),
+    ch.HardnessPartitioner(),
+    ch.HardnessPartitioner("quantile"),
+]
+ENSEMBLES = [
+    ch.EnsembleClassBias(ch.networks.mlp(max_epochs=3), n_estimators=1, cv=2),
+    ch.EnsembleClassBias(n_estimators=1, setting="full"),
+    ch.EnsembleClassBias(LogisticRegression(max_iter=1000), n_estimators=2),
+]
+
+
+@estimator_checks.parametrize_with_checks(TRANSFORMERS + ENSEMBLES)
+def test_conventions(estimator, check):
+    check(estimator)
+
+
+@pytest.mark.parametrize(
+    "check",
+    [
+        estimator_checks.check_dataframe_column_names_consistency,
+        estimator_checks.check_get_feature_names_out_error,
+        estimator_checks.check_transformer_get_feature_names_out,
+        estimator_checks.check_transformer_get_feature_names_out_pandas,
+        estimator_checks.check_set_output_transform,
+    ],
+)
+@pytest.mark.parametrize(
+    "transformer", [ch.HardnessProfile(), ch.Margin(), ch.HardnessPartitioner()]
+)
+def test_feature_names(transformer, check):
+    check(type(transformer).__name__, transformer)
+
+
+# These checks fit on classes of their own choosing, which no one class_bias can match.
+OTHER_CLASSES = {
+    "check_dtype_object": "fits on the classes 0 to 3",
+    "check_estimators_dtypes": "fits on the classes 1 and 2",
+    "check_estimators_nan_inf": "fits on the classes 0 and 1",
+    "check_estimators_pickle": "fits on the classes 0 and 1",
+    "check_fit2d_1feature": "fits on the classes 1 and 2",
+    "check_fit_check_is_fitted": "fits on the classes 0 and 1",
+    "check_fit_idempotent": "fits on the classes 0 and 1",
+    "check_n_features_in": "fits on the classes 0 and 1",
+    "check_pipeline_consistency": "fits on the classes 0 and 1",
+}
+
+
+def scorer(classes):
+    return ch.ClassHardnessScorer({label: label**2 / 10 for label in classes}, statistic="mean")
+
+
+@pytest.mark.filterwarnings("ignore::sklearn_classhard.exceptions.ConstantInputWarning")
+@estimator_checks.parametrize_with_checks(
+    [scorer([0, 1, 2])], expected_failed_checks=lambda _: OTHER_CLASSES
+)
+def test_scorer_conventions(estimator, check):
+    check(estimator)
+
+
+@pytest.mark.parametrize(("name", "reason"), OTHER_CLASSES.items())
+def test_the_scorer_passes_the_other_checks_given_their_classes(name, reason):
+    first, last = map(int, re.findall(r"\d", reason))
+    getattr(estimator_checks, name)("ClassHardnessScorer", scorer(range(first, last + 1)))
