@@ -4,6 +4,7 @@ Each bound gives up its worst-case rounding error, so a row that it rules out is
 """
 
 from abc import ABC, abstractmethod
+from typing import Any
 
 import numpy as np
 from numba import njit
@@ -43,7 +44,7 @@ class Bounds(ABC):
         """Return the operand that stands for the rows `X`."""
 
     @abstractmethod
-    def tile(self, queries: slice | Ints, points: slice) -> Floats:
+    def tile(self, queries: Ints, points: slice | Ints) -> Floats:
         """Bound every pair of these queries and points."""
 
 
@@ -53,49 +54,62 @@ class DenseBounds(Bounds):
     def _prepare(self, X: Floats, points: Floats) -> Floats:
         # Errors grow with the distance from the centre, and one outlier would drag a mean away.
         center = np.median(points[:: max(1, len(points) // 64)], axis=0).astype(np.float64)
-        operand = np.ones((X.shape[0], X.shape[1] + 2), np.float32)
+        operand = np.empty((X.shape[0], X.shape[1] + 2), np.float32)
 
         def fill(rows: slice) -> None:
             block = X[rows] - center
             block *= self.scale
-            operand[rows, :-2] = block
-            operand[rows, -2] = self._own_term(row_power_sums(block, self.power), X.shape[1])
+            operand[rows] = self._operand(block, row_power_sums(block, self.power))
 
         thread_map(fill, row_blocks(len(X), 2**17 // X.shape[1]))
         return operand
 
     @abstractmethod
-    def _own_term(self, sizes: Floats, n_features: int) -> Floats:
-        """Return what a row adds to each of its bounds, given its power sum with the centre."""
+    def _operand(self, rows: Floats, sizes: Floats) -> Floats:
+        """Build the operand of centred rows, given their power sums with the centre."""
 
 
 class ProductBounds(DenseBounds):
     """Squared Euclidean distances from one matrix product."""
 
-    def _own_term(self, sizes: Floats, n_features: int) -> Floats:
-        return sizes * (1 - (n_features + 10) * _EPSILON) - _UNDERFLOW
+    def _operand(self, rows: Floats, sizes: Floats) -> Floats:
+        return product_operand(rows, sizes)
 
-    def left_factor(self, queries: slice | Ints) -> Floats:
-        """Return rows whose product with a point's operand is ``|q|^2 + |p|^2 - 2 q.p``."""
-        rows = self.queries[queries]
-        left = rows * np.float32(-2)
-        left[:, -2], left[:, -1] = 1, rows[:, -2]
-        return left
-
-    def tile(self, queries: slice | Ints, points: slice) -> Floats:
+    def tile(self, queries: Ints, points: slice | Ints) -> Floats:
         """Bound every pair of these queries and points."""
-        return self.left_factor(queries) @ self.points[points].T
+        return product_tile(self.queries[queries], self.points[points])
 
 
 class ManhattanBounds(DenseBounds):
     """Manhattan distances summed in float32."""
 
-    def _own_term(self, sizes: Floats, n_features: int) -> Floats:
-        return sizes * (-(n_features + 10) * _EPSILON) - _UNDERFLOW
+    def _operand(self, rows: Floats, sizes: Floats) -> Floats:
+        return _append_terms(rows, -_rounding_error(rows, sizes))
 
-    def tile(self, queries: slice | Ints, points: slice) -> Floats:
+    def tile(self, queries: Ints, points: slice | Ints) -> Floats:
         """Bound every pair of these queries and points."""
         return _manhattan_tile(self.queries[queries], self.points[points])
+
+
+def product_operand(rows: Floats, sizes: Floats) -> Floats:
+    """Prepare centred rows, or projections of rows of squared length `sizes`, for `product_tile`."""
+    return _append_terms(rows, row_power_sums(rows, 2) - _rounding_error(rows, sizes))
+
+
+def product_tile(queries: Any, points: Any) -> Any:
+    """Compute ``|q|^2 + |p|^2 - 2 q.p`` in one product, of numpy or of torch operands."""
+    left = queries * -2
+    left[:, -2], left[:, -1] = 1, queries[:, -2]
+    return left @ points.T
+
+
+def _rounding_error(rows: Floats, sizes: Floats) -> Floats:
+    """Return each row's share of the worst error of a float32 sum over the features."""
+    return (rows.shape[1] + 16) * _EPSILON * sizes + _UNDERFLOW
+
+
+def _append_terms(rows: Floats, own: Floats) -> Floats:
+    return np.concatenate([rows, own[:, None], np.ones((len(rows), 1))], axis=1, dtype=np.float32)
 
 
 class SparseBounds(Bounds):
@@ -104,7 +118,7 @@ class SparseBounds(Bounds):
     def _prepare(self, X: Matrix, points: Matrix) -> Matrix:
         return X.astype(np.float64) * self.scale
 
-    def tile(self, queries: slice | Ints, points: slice) -> Floats:
+    def tile(self, queries: Ints, points: slice | Ints) -> Floats:
         """Bound every pair of these queries and points."""
         A, B = self.queries[queries], self.points[points]
         # Two epsilons cover the float64 sums and their rounding to float32.

@@ -9,49 +9,60 @@ from .._parallel import row_blocks, thread_map
 from .._progress import progress_bar
 from .._validation import Floats, Ints
 from ._bounds import Bounds
+from ._screen import Screen, make_screen
 
-TILE_SIZE = 1024
+TILE_SIZE = 512
 
 
 def shortlist(bounds: Bounds, width: int) -> tuple[Ints, Floats]:
     """Return each query's `width` points of lowest bound, and a bound on all its other points."""
-    query_blocks = row_blocks(bounds.queries.shape[0], TILE_SIZE)
-    point_blocks = row_blocks(bounds.points.shape[0], TILE_SIZE)
-    # Each row is a max-heap. `ceilings` repeats the roots, contiguously, for the filter.
+    screen = make_screen(bounds)
+    query_blocks, point_blocks, pairs = _plan_tiles(bounds, screen)
+    # Each row is a max-heap, so its root is the ceiling that a new member must be under.
     heaps = np.full((bounds.queries.shape[0], width), np.inf, np.float32)
     members = np.zeros(heaps.shape, np.int64)
-    ceilings = heaps[:, 0].copy()
     locks = [Lock() for _ in query_blocks]
 
     def visit(i: int, j: int) -> None:
         rows, columns = query_blocks[i], point_blocks[j]
+        if screen:
+            rows, columns = screen.narrow(rows, columns, heaps[:, 0])
         tile = bounds.tile(rows, columns)
         with locks[i]:
-            _offer(tile, False, columns.start, heaps[rows], members[rows], ceilings[rows])
-        if bounds.symmetric and i != j:
+            _offer(tile, False, rows, columns, heaps, members)
+        if bounds.symmetric and i != j:  # the tile serves its mirror image too
             with locks[j]:
-                _offer(tile, True, rows.start, heaps[columns], members[columns], ceilings[columns])
+                _offer(tile, True, columns, rows, heaps, members)
 
-    def visit_stripe(i: int) -> None:
-        for j in stripes[i].tolist():
+    def visit_all(part: slice) -> None:
+        for i, j in pairs[part].tolist():
             visit(i, j)
-            bar.update()
+        bar.update(part.stop - part.start)
 
-    n = len(point_blocks)
-    # In a self-join a tile serves its mirror image too. Taking the next half of the blocks, round
-    # the circle, visits each pair once and gives every stripe the same work.
-    stripes = [
-        np.arange(i, i + n // 2 + (n % 2 or i < n // 2)) % n if bounds.symmetric else np.arange(n)
-        for i in range(len(query_blocks))
-    ]
-    with progress_bar(sum(map(len, stripes)), "Finding neighbours") as bar:
-        thread_map(visit_stripe, range(len(stripes)))
-    return members, ceilings
+    with progress_bar(len(pairs), "Finding neighbours") as bar:
+        thread_map(visit_all, row_blocks(len(pairs), len(pairs) // 2000))
+    return members, heaps[:, 0]
+
+
+def _plan_tiles(bounds: Bounds, screen: Screen | None) -> tuple[list[Ints], list[Ints], Ints]:
+    """Return the blocks of queries, those of points, and the pairs of blocks in visiting order."""
+    queries, points = (np.arange(side.shape[0]) for side in (bounds.queries, bounds.points))
+    if screen:
+        query_blocks = point_blocks = screen.gather(points, TILE_SIZE)
+    else:
+        query_blocks = [queries[rows] for rows in row_blocks(len(queries), TILE_SIZE)]
+        point_blocks = [points[rows] for rows in row_blocks(len(points), TILE_SIZE)]
+    i, j = np.indices((len(query_blocks), len(point_blocks))).reshape(2, -1)
+    if bounds.symmetric:
+        i, j = i[i <= j], j[i <= j]
+    # Near blocks first bring the ceilings down early; diagonals keep threads off each other's locks.
+    order = np.argsort(screen.gaps(point_blocks)[i, j] if screen else j - i, kind="stable")
+    return query_blocks, point_blocks, np.column_stack([i, j])[order]
 
 
 @njit(cache=True, nogil=True)
 def _offer(
-    tile: Floats, by_column: bool, first: int, heaps: Floats, members: Ints, ceilings: Floats
+    tile: Floats, by_column: bool, owners: Ints, others: Ints, heaps: Floats, members: Ints
 ) -> None:
     """Offer each cell to the heap of its row, or of its column.
 
@@ -61,6 +72,9 @@ def _offer(
     n_columns = tile.shape[1]
     words = np.zeros((n_columns + 7) // 8, np.uint64)
     flags = words.view(np.uint8)
+    ceilings = np.empty(len(owners), np.float32)
+    for own in range(len(owners)):
+        ceilings[own] = heaps[owners[own], 0]
     for row in range(tile.shape[0]):
         cells = tile[row]
         if by_column:
@@ -75,10 +89,10 @@ def _offer(
                 continue
             for column in range(8 * word, 8 * word + 8):
                 if flags[column]:
-                    owner, other = (column, row) if by_column else (row, column)
-                    if cells[column] < ceilings[owner]:
-                        _replace_root(heaps, members, owner, cells[column], first + other)
-                        ceilings[owner] = heaps[owner, 0]
+                    own, other = (column, row) if by_column else (row, column)
+                    if cells[column] < ceilings[own]:
+                        _replace_root(heaps, members, owners[own], cells[column], others[other])
+                        ceilings[own] = heaps[owners[own], 0]
 
 
 @njit(cache=True, nogil=True, inline="always")

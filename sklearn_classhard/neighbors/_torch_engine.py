@@ -9,7 +9,7 @@ import torch
 from .._parallel import row_blocks
 from .._progress import progress_bar
 from .._validation import Floats, Ints
-from ._bounds import Bounds, ProductBounds
+from ._bounds import Bounds, ProductBounds, product_tile
 
 TILE_SHAPE = (4096, 32768)  # half a gigabyte of float32
 
@@ -32,16 +32,12 @@ def shortlist(bounds: Bounds, width: int, device: str) -> tuple[Ints, Floats]:
 def _lowest_bounds(
     bounds: Bounds, rows: slice, points: torch.Tensor, width: int
 ) -> tuple[torch.Tensor, torch.Tensor]:
-    is_product = isinstance(bounds, ProductBounds)
-    operand = (
-        bounds.left_factor(rows) if isinstance(bounds, ProductBounds) else bounds.queries[rows]
-    )
-    queries = torch.from_numpy(operand).to(points.device)
+    queries = points[rows] if bounds.symmetric else points.new_tensor(bounds.queries[rows])
     values, indices = [], []
     for columns in row_blocks(len(points), TILE_SHAPE[1]):
         block = points[columns]
-        if is_product:
-            tile = queries @ block.T
+        if isinstance(bounds, ProductBounds):
+            tile = product_tile(queries, block)
         else:
             tile = torch.cdist(queries[:, :-2], block[:, :-2], p=1)
             tile.add_(queries[:, -2, None]).add_(block[:, -2])

@@ -7,7 +7,7 @@ from scipy import sparse
 from sklearn.neighbors import NearestNeighbors
 from threadpoolctl import threadpool_limits
 
-from sklearn_classhard.neighbors import METRICS, NeighborSearch, _cpu_engine, _torch_engine
+from sklearn_classhard.neighbors import METRICS, NeighborSearch, _cpu_engine, _screen, _torch_engine
 from sklearn_classhard.neighbors._bounds import make_bounds
 from tests import slow_reference
 from tests.samples import AWKWARD, awkward, blobs
@@ -68,7 +68,22 @@ def test_no_bound_exceeds_the_true_value(name, power, container):
     points = container(X)
     bounds = make_bounds(points, points, power)
     truth = (np.abs(X[:, None] - X) ** power).sum(axis=2)
-    assert (bounds.tile(slice(None), slice(None)) <= truth * bounds.unit).all()
+    assert (bounds.tile(np.arange(len(X)), slice(None)) <= truth * bounds.unit).all()
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "cosine"])
+@pytest.mark.parametrize("name", ["blobs", "grid", "duplicates", "far_clusters", "outlier", "huge"])
+def test_the_screen_skips_work_but_no_neighbour(name, metric, monkeypatch):
+    monkeypatch.setattr(_screen, "MIN_ROWS", 0)
+    monkeypatch.setattr(_screen, "N_DIRECTIONS", 4)
+    X = awkward(name)[0][:, :5].repeat([8, 8, 4, 2, 1], axis=1)
+    kept, narrow = [], _screen.Screen.narrow
+    monkeypatch.setattr(_screen.Screen, "narrow", lambda *a: kept.append(narrow(*a)) or kept[-1])
+    search = NeighborSearch(X, metric=metric)
+    found = weight_matrix(search, 5)
+    assert sum(len(rows) * len(columns) for rows, columns in kept) < 0.9 * 240 * 290 / 2
+    monkeypatch.setattr(_screen, "MIN_ROWS", 1000)
+    assert_array_equal(found, weight_matrix(search, 5))
 
 
 def test_counts_stand_for_repeated_rows():
