@@ -49,7 +49,8 @@ def main():
     error = (means - EXPECTED).abs().max(axis=None)
     print(pd.DataFrame(shares).round(3), means.round(4), sep="\n\n")
     print(f"\n{seconds:.1f} s, {memory:.2f} GB beyond the data, class means within {error:.1e}")
-    sys.exit(int(error > 1e-4 or memory > 1.5))
+    # The expected means are rounded, and a shared tie moves a mean by 1 / 12,000.
+    sys.exit(int(error > 5e-5 + 1 / 12_000 or memory > 1.5))
 
 
 if __name__ == "__main__":
