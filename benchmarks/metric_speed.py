@@ -1,7 +1,7 @@
 """Time the geometric metrics on FashionMNIST, beside two neighbour searches.
 
 The peers only find neighbours; the metrics do that and their own work. Each run has a process of
-its own, because faiss's thread pools slow scikit-learn down. Runs alternate, and the least time
+its own, because scikit-learn runs slower beside faiss. Runs alternate, and the least time
 of each counts, so that a busy moment hurts nobody. A small warm-up comes first and is not timed.
 """
 

@@ -92,7 +92,7 @@ class ManhattanBounds(DenseBounds):
 
 
 def product_operand(rows: Floats, sizes: Floats) -> Floats:
-    """Prepare centred rows, or projections of rows of squared length `sizes`, for `product_tile`."""
+    """Prepare centred rows of squared length `sizes`, or their projections, for a product."""
     return _append_terms(rows, row_power_sums(rows, 2) - _rounding_error(rows, sizes))
 
 

@@ -55,7 +55,7 @@ def _plan_tiles(bounds: Bounds, screen: Screen | None) -> tuple[list[Ints], list
     i, j = np.indices((len(query_blocks), len(point_blocks))).reshape(2, -1)
     if bounds.symmetric:
         i, j = i[i <= j], j[i <= j]
-    # Near blocks first bring the ceilings down early; diagonals keep threads off each other's locks.
+    # Near blocks first bring the ceilings down early. Along a diagonal, threads share no lock.
     order = np.argsort(screen.gaps(point_blocks)[i, j] if screen else j - i, kind="stable")
     return query_blocks, point_blocks, np.column_stack([i, j])[order]
 

@@ -32,7 +32,7 @@ def make_screen(bounds: Bounds) -> "Screen | None":
 
 
 class Screen:
-    """Lower bounds from the centred `rows` of a self-join, projected on orthonormal `directions`."""
+    """Lower bounds from centred `rows`, projected on orthonormal `directions`."""
 
     def __init__(self, rows: Floats, directions: Floats) -> None:
         def project(block: slice) -> Floats:
