@@ -5,7 +5,7 @@ from types import ModuleType
 
 from . import datasets, exceptions
 from .analysis import Analysis, analyze
-from .bias import EnsembleClassBias
+from .bias import ClassStability, EnsembleClassBias, class_stability
 from .hardness import (
     EL2N,
     CentroidDistance,
@@ -27,7 +27,7 @@ from .hardness import (
     SelfConfidence,
     class_geometry,
 )
-from .scoring import ClassHardnessScorer, held_out_score
+from .scoring import ClassHardnessScorer, held_out_score, search_p_value
 
 __version__ = "0.1.0"
 
@@ -37,6 +37,7 @@ __all__ = [
     "CentroidDistance",
     "CentroidDistanceRatio",
     "ClassHardnessScorer",
+    "ClassStability",
     "EnsembleClassBias",
     "GaussianCurvature",
     "HardnessPartitioner",
@@ -55,9 +56,11 @@ __all__ = [
     "SelfConfidence",
     "analyze",
     "class_geometry",
+    "class_stability",
     "datasets",
     "exceptions",
     "held_out_score",
+    "search_p_value",
 ]
 
 

@@ -25,6 +25,12 @@ def resolve_device(device: object) -> str:
     return name
 
 
+def all_devices(device: object) -> list[str]:
+    """Return each device that `device` stands for: "auto" and "cuda" take every GPU."""
+    name = resolve_device(device)
+    return [f"cuda:{index}" for index in range(gpu_count())] if name == "cuda" else [name]
+
+
 def gpu_count() -> int:
     """Count the CUDA devices that torch can use."""
     if "torch" not in sys.modules:

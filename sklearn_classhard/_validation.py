@@ -20,9 +20,6 @@ Rows: TypeAlias = Any  # whatever a scikit-learn estimator may take as X
 _FITS_FLOAT32 = ("bool", "int8", "uint8", "int16", "uint16", "float16", "float32")
 _LARGEST = 1e150
 
-# The key in an ensemble's tables' `attrs` of the classes that a training fold is bound to lack.
-SINGLE_ROW_CLASSES = "single_row_classes"
-
 
 def check_option(name: str, value: object, options: Collection[str]) -> None:
     """Raise unless `value` is one of the strings in `options`."""

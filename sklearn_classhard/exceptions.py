@@ -1,6 +1,10 @@
 """Warnings and errors of this package."""
 
-__all__ = ["ConstantInputWarning", "DivergenceError"]
+__all__ = ["CheckpointError", "ConstantInputWarning", "DivergenceError"]
+
+
+class CheckpointError(ValueError):
+    """A checkpoint folder cannot serve this run. Nothing in it was changed."""
 
 
 class ConstantInputWarning(UserWarning):
@@ -8,4 +12,4 @@ class ConstantInputWarning(UserWarning):
 
 
 class DivergenceError(RuntimeError):
-    """Training a network gave a loss that is NaN or infinite."""
+    """Training a network gave a loss or an output that is NaN or infinite."""

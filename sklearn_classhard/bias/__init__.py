@@ -1,5 +1,15 @@
-"""Measure class bias by training ensembles."""
+"""Measure class bias by training ensembles, and how stable it is."""
 
 from ._ensemble import EnsembleClassBias
+from ._noise import AccuracyNoise
+from ._stability import ClassStability, class_stability
+from ._tables import SINGLE_ROW_CLASSES, read_members
 
-__all__ = ["EnsembleClassBias"]
+__all__ = [
+    "SINGLE_ROW_CLASSES",
+    "AccuracyNoise",
+    "ClassStability",
+    "EnsembleClassBias",
+    "class_stability",
+    "read_members",
+]

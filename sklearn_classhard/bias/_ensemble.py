@@ -1,10 +1,10 @@
 """The ensemble whose per-class accuracy is the class bias."""
 
 from numbers import Integral
+from os import PathLike
 from typing import Any, Self
 
 import numpy as np
-import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import Tags, check_scalar
@@ -12,9 +12,18 @@ from sklearn.utils.validation import check_is_fitted
 
 from .._device import check_device
 from .._rows import FittedRows
-from .._training import Trainer, check_classifier, draw_seeds, inherit_input_tags, mean_proba
+from .._training import (
+    Checkpoint,
+    Signature,
+    Trainer,
+    Workload,
+    check_classifier,
+    draw_seed,
+    inherit_input_tags,
+    mean_proba,
+    sign_run,
+)
 from .._validation import (
-    SINGLE_ROW_CLASSES,
     Floats,
     Ints,
     Rows,
@@ -25,6 +34,7 @@ from .._validation import (
     quote,
     take_rows,
 )
+from ._tally import Tally
 
 
 class EnsembleClassBias(ClassifierMixin, BaseEstimator):
@@ -43,9 +53,16 @@ class EnsembleClassBias(ClassifierMixin, BaseEstimator):
         The folds of the part setting. An integer gives stratified folds that do not depend on the
         order of the rows.
     device : {"auto", "cpu", "cuda", "cuda:N"}, default="auto"
-        Where skorch nets run. "auto" takes a GPU if there is one.
+        Where skorch nets run. "auto" and "cuda" share the members among all GPUs, if any.
     random_state : int, RandomState instance or None, default=None
         Seeds the members, and replaces any seed inside `estimator`.
+    checkpoint : path-like, default=None
+        A folder that keeps the work done, so that a run which is stopped resumes from there. It
+        must be new, empty, or the checkpoint of the same data and settings.
+    warm_start : bool, default=False
+        If true, `fit` keeps the members that it has and trains only those that are missing.
+    record_epochs : bool, default=False
+        Whether to record `epoch_accuracy_` and `dynamics_`. It needs a skorch net.
 
     Attributes
     ----------
@@ -56,6 +73,11 @@ class EnsembleClassBias(ClassifierMixin, BaseEstimator):
     proba_ : ndarray of shape (n_scored_rows, n_classes)
         The members' mean probabilities for the scored rows. A classifier without `predict_proba`
         casts votes.
+    epoch_accuracy_ : DataFrame of shape (n_epochs * n_estimators, n_classes) or None
+        `member_accuracy_` after each epoch, indexed by epoch and member.
+    dynamics_ : DataFrame of shape (n_samples, 5) or None
+        How each training row fared during training, larger being harder: `neg_aum`,
+        `forgetting`, `early_el2n`, `neg_confidence` and `variability`.
     estimators_ : list of list of estimators
         Each member's fitted models, one a fold. They predict together.
     classes_ : ndarray of shape (n_classes,)
@@ -80,6 +102,9 @@ class EnsembleClassBias(ClassifierMixin, BaseEstimator):
         cv: Any = 5,
         device: str = "auto",
         random_state: Any = None,
+        checkpoint: str | PathLike[str] | None = None,
+        warm_start: bool = False,
+        record_epochs: bool = False,
     ) -> None:
         self.estimator = estimator
         self.n_estimators = n_estimators
@@ -87,11 +112,16 @@ class EnsembleClassBias(ClassifierMixin, BaseEstimator):
         self.cv = cv
         self.device = device
         self.random_state = random_state
+        self.checkpoint = checkpoint
+        self.warm_start = warm_start
+        self.record_epochs = record_epochs
 
     def fit(
         self, X: Rows, y: ArrayLike, X_val: Rows = None, y_val: ArrayLike | None = None
     ) -> Self:
         """Train the members and score them.
+
+        Ctrl-C interrupts, and leaves the ensemble fitted with the members that were finished.
 
         Parameters
         ----------
@@ -110,35 +140,39 @@ class EnsembleClassBias(ClassifierMixin, BaseEstimator):
         check_scalar(self.n_estimators, "n_estimators", Integral, min_val=1)
         check_option("setting", self.setting, ("part", "full"))
         device = check_device(self.device)
-        X = check_model_input(X, self, reset=True)
+        is_warm = self.warm_start and hasattr(self, "estimators_")
+        if not is_warm:
+            self._forget()
+        X = check_model_input(X, self, reset=not is_warm)
         classes, codes = encode_labels(y, X.shape[0])
-        is_validated = X_val is not None or y_val is not None
-        X_scored, scored = self._check_val(X_val, y_val, classes) if is_validated else (X, codes)
+        scored = (X, codes) if self.setting == "full" else None
+        if X_val is not None or y_val is not None:
+            scored = self._check_val(X_val, y_val, classes)
+        work = Workload(X, codes, classes, cv=self.cv, scored=scored)
+        estimator = self._make_estimator()
+        trainer = Trainer(estimator, work, device, self.record_epochs)
 
-        trainer = Trainer(self._make_estimator(), X, codes, classes, device)
-        seeds = draw_seeds(self.random_state, self.n_estimators)
-        is_out_of_fold = self.setting == "part" and not is_validated
-        members = (
-            trainer.cross_validate(seeds, self.cv)
-            if is_out_of_fold
-            else trainer.fit_whole(seeds, X_scored)
+        signature = sign_run(
+            estimator, work, setting=self.setting, record_epochs=bool(self.record_epochs)
         )
-        models, hits, proba = [], [], np.zeros((len(scored), len(classes)))
-        for member in members:
-            models.append(member.models)
-            hits.append(np.bincount(scored, member.predicted == scored))
-            proba += member.proba / self.n_estimators
+        tally = (
+            self._resume(signature) if is_warm else Tally(signature, draw_seed(self.random_state))
+        )
+        checkpoint = None
+        if self.checkpoint is not None:
+            seed_is_free = not is_warm and not isinstance(self.random_state, Integral)
+            checkpoint = Checkpoint(self.checkpoint, signature, tally.seed, seed_is_free)
+            tally.seed = checkpoint.seed
 
-        labels, sizes = pd.Index(classes, name="class"), np.bincount(scored)
-        self.classes_, self.estimators_ = classes, models
-        self.proba_ = trainer.pool_duplicates(proba) if is_out_of_fold else proba
-        self._out_of_fold_rows = FittedRows(X, codes) if is_out_of_fold else None
-        self.member_accuracy_ = pd.DataFrame(hits / sizes, columns=labels).rename_axis("member")
-        # From the counts, so that classes which are tied come out exactly equal.
-        accuracy = np.sum(hits, axis=0) / (sizes * self.n_estimators)
-        self.class_accuracy_ = pd.Series(accuracy, labels, name="accuracy")
-        for table in (self.member_accuracy_, self.class_accuracy_):
-            table.attrs[SINGLE_ROW_CLASSES] = classes[np.bincount(codes) == 1].tolist()
+        missing = range(len(tally.models), self.n_estimators)
+        try:
+            for member in trainer.members(missing, tally.seed, checkpoint):
+                tally = tally.plus(member, work.scored_codes)
+        except KeyboardInterrupt:
+            if tally.models:
+                self._publish(tally, work)
+            raise
+        self._publish(tally, work)
         return self
 
     def predict_proba(self, X: Rows) -> Floats:
@@ -198,6 +232,36 @@ class EnsembleClassBias(ClassifierMixin, BaseEstimator):
         if len(new := np.flatnonzero(np.isnan(proba[:, 0]))):
             proba[new] = self.predict_proba(take_rows(X, new))
         return proba
+
+    def _forget(self) -> None:
+        """Drop the last fit, so that a fit which fails cannot pass it off as its own."""
+        for name in [name for name in vars(self) if name.endswith("_")]:
+            delattr(self, name)
+
+    def _resume(self, signature: Signature) -> Tally:
+        tally = self._tally
+        differences = [name for name in signature if signature[name] != tally.signature[name]]
+        if isinstance(self.random_state, Integral) and self.random_state != tally.seed:
+            differences.append("random_state")
+        if differences:
+            raise ValueError(
+                f"warm_start cannot add to members that differ in {quote(differences)}. Set "
+                "warm_start=False to start again."
+            )
+        if self.n_estimators < len(tally.models):
+            raise ValueError(
+                f"With warm_start, n_estimators={self.n_estimators} must be at least the "
+                f"{len(tally.models)} members that are trained."
+            )
+        return tally
+
+    def _publish(self, tally: Tally, work: Workload) -> None:
+        self._tally = tally
+        self._out_of_fold_rows = FittedRows(work.X, work.codes) if work.is_out_of_fold else None
+        self.classes_, self.estimators_ = work.classes, list(tally.models)
+        self.member_accuracy_, self.class_accuracy_ = tally.accuracy(work)
+        self.proba_ = tally.mean_proba(work)
+        self.epoch_accuracy_, self.dynamics_ = tally.epoch_accuracy(work), tally.mean_dynamics(work)
 
     def _make_estimator(self) -> Any:
         if self.estimator is None:

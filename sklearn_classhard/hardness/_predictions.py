@@ -11,7 +11,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, StandardScaler
 
-from .._training import Trainer, check_classifier, draw_seeds, mean_proba
+from .._training import Trainer, Workload, check_classifier, draw_seed, mean_proba
 from .._validation import Floats, Ints, Rows, check_numbers, locate_labels, quote, to_dense
 from ._base import Quantities
 
@@ -35,10 +35,10 @@ class Predictions:
         if is_precomputed(self.estimator) or isinstance(self.estimator, FrozenEstimator):
             return self.describe(X, codes)
         estimator = _default_classifier(X) if self.estimator is None else self.estimator
-        trainer = Trainer(estimator, X, codes, classes)
-        (member,) = trainer.cross_validate(draw_seeds(self.random_state, 1), self.cv)
+        work = Workload(X, codes, classes, cv=self.cv)
+        (member,) = Trainer(estimator, work).members(range(1), draw_seed(self.random_state))
         self.models = member.models
-        return _split(trainer.pool_duplicates(member.proba), codes)
+        return _split(work.pool_duplicates(member.proba), codes)
 
     def describe(self, X: Rows, codes: Ints | None) -> Quantities:
         """Describe new rows, under the predicted label if `codes` is None."""

@@ -1,7 +1,23 @@
 """Neural networks with their training recipes. Importing this loads torch."""
 
 from ._classifier import NetClassifier
+from ._mending import resettable_layers
 from ._modules import MLP, LeNet, ResNet56
 from ._recipes import RecipeNet, lenet, mlp, resnet56
+from ._seeding import repeatable_convolutions
+from ._team import Task, Team
 
-__all__ = ["MLP", "LeNet", "NetClassifier", "RecipeNet", "ResNet56", "lenet", "mlp", "resnet56"]
+__all__ = [
+    "MLP",
+    "LeNet",
+    "NetClassifier",
+    "RecipeNet",
+    "ResNet56",
+    "Task",
+    "Team",
+    "lenet",
+    "mlp",
+    "repeatable_convolutions",
+    "resettable_layers",
+    "resnet56",
+]

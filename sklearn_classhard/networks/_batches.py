@@ -1,7 +1,8 @@
 """Feed a net whole batches by indexing, which costs far less than a DataLoader."""
 
 from collections.abc import Iterator
-from typing import Any
+from copy import copy
+from typing import Any, Self
 
 import numpy as np
 import torch
@@ -24,25 +25,51 @@ class Table(Dataset[Batch]):
         return len(self.y)
 
     def __getitem__(self, rows: Any) -> Batch:
-        if sparse.issparse(self.X):
-            return torch.from_numpy(self.X[np.asarray(rows)].toarray()), self.y[rows]
-        return self.X[rows], self.y[rows]
+        if not sparse.issparse(self.X):
+            return self.X[rows], self.y[rows]
+        rows = torch.as_tensor(rows).cpu()
+        dense = torch.from_numpy(self.X[rows.ravel().numpy()].toarray())
+        return dense.reshape(*rows.shape, -1).to(self.y.device), self.y[rows]
+
+    def to(self, device: str) -> Self:
+        """Return the table on `device`. Sparse rows stay behind."""
+        moved = copy(self)
+        moved.X, moved.y = (
+            self.X if sparse.issparse(self.X) else self.X.to(device),
+            self.y.to(device),
+        )
+        return moved
 
 
 class Batches:
     """Iterate over a `Table`, or a subset of one, in a new order each epoch if `shuffle` is set."""
 
-    def __init__(self, dataset: Any, batch_size: int, shuffle: bool = False) -> None:
+    def __init__(
+        self, dataset: Any, batch_size: int, shuffle: bool = False, seed: int | None = None
+    ) -> None:
         self.dataset, self.batch_size, self.shuffle = dataset, batch_size, shuffle
+        self.seed = int(torch.randint(2**31, ())) if shuffle and seed is None else seed
+        self.epoch = 0
 
     def __len__(self) -> int:
         return len(batch_sizes(len(self.dataset), self.batch_size))
 
     def __iter__(self) -> Iterator[Batch]:
         n_rows = len(self.dataset)
-        order = torch.randperm(n_rows) if self.shuffle else torch.arange(n_rows)
+        order = epoch_order(n_rows, self.seed, self.epoch) if self.shuffle else torch.arange(n_rows)
+        self.epoch += 1
         for rows in order.split(batch_sizes(n_rows, self.batch_size)):
             yield self.dataset[rows if isinstance(self.dataset, Table) else rows.tolist()]
+
+
+def epoch_order(n_rows: int, seed: int | None, epoch: int) -> torch.Tensor:
+    """Shuffle one epoch. It needs no state, so it is the same alone, stacked or resumed."""
+    return torch.from_numpy(np.random.default_rng([seed or 0, epoch]).permutation(n_rows))
+
+
+def auto_batch_size(n_rows: int) -> int:
+    """Give small data enough steps in an epoch."""
+    return min(max(n_rows // 16, 4), 128)
 
 
 def batch_sizes(n_rows: int, batch_size: int) -> list[int]:

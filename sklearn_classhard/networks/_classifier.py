@@ -1,25 +1,25 @@
 """Make any skorch net fit to be a member of an ensemble."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from typing import Any, Self
 
 import numpy as np
 import torch
 from numpy.typing import ArrayLike, NDArray
-from scipy import sparse
 from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.utils import check_random_state
 from skorch import NeuralNetBinaryClassifier
-from skorch.dataset import Dataset
-from torch import nn
-from torch.utils.data import DataLoader
 
 from .._device import gpu_count, resolve_device
-from .._validation import Floats, Rows, check_numbers, encode_known_labels
-from ._batches import Batches, Table
-from ._guard import with_guard
+from .._validation import Floats, Ints, Rows, check_numbers, encode_known_labels
+from ..exceptions import CheckpointError
+from ._batches import Batches
+from ._guard import diverged
+from ._inputs import Standardize
+from ._mending import cast_for, mend_defaults, ties_units_to_labels
 from ._recipes import RecipeNet
+from ._seeding import seeded
 
 
 class NetClassifier(ClassifierMixin, BaseEstimator):
@@ -60,31 +60,57 @@ class NetClassifier(ClassifierMixin, BaseEstimator):
 
     def fit(self, X: Rows, y: ArrayLike) -> Self:
         """Train a copy of the net."""
-        device = resolve_device(self.device)
-        net = clone(self.net).set_params(device=device, verbose=0)
-        self.classes_ = np.sort(self.classes) if _ties_units_to_labels(net) else self.classes
-        codes = encode_known_labels(y, X.shape[0], self.classes_)
-        with _seeded(check_random_state(self.random_state).randint(2**31 - 1), device):
+        self.build(X)
+        return self.train(X, encode_known_labels(y, X.shape[0], self.classes_))
+
+    def build(self, X: Rows, first_layer: Standardize | None = None) -> Self:
+        """Make the untrained `net_` for the training rows `X`.
+
+        Given a recipe's `first_layer`, or for any other net, a few rows are enough.
+        """
+        self.seed_ = int(check_random_state(self.random_state).randint(2**31 - 1))
+        net = clone(self.net).set_params(device="cpu", verbose=0, warm_start=True)
+        self.classes_ = np.sort(self.classes) if ties_units_to_labels(net) else self.classes
+        with seeded(self.seed_, "cpu"):
             if isinstance(net, RecipeNet):
-                net.set_params(classes=np.arange(len(self.classes_)), warm_start=False)
+                first_layer = first_layer or net.make_first_layer(check_numbers(X), np.shape(X)[1:])
+                net.size_to(first_layer, np.arange(len(self.classes_)))
+                net.initialize()
             else:
-                _mend_defaults(net, X)
-                X = _cast_for(net, X)
-            is_binary = isinstance(net, NeuralNetBinaryClassifier)
-            net.fit(X, codes.astype(np.float32 if is_binary else np.int64))
+                mend_defaults(net, X[:2])
+        if net.iterator_train is Batches:
+            net.iterator_train__seed = self.seed_  # set_params refuses this once initialised
+        self.net_ = net
+        return self
+
+    def train(self, X: Rows, codes: Ints) -> Self:
+        """Train the built net by itself, in skorch's own loop, on positions in `classes_`."""
+        net, device = self.net_, resolve_device(self.device)
+        is_binary = isinstance(net, NeuralNetBinaryClassifier)
+        with seeded(self.seed_ + 1, "cpu", device), self._on(device):
+            net.criterion_.to(device)
+            net.initialize_optimizer()  # some optimisers put their state beside the weights
+            net.fit(self.cast(X), codes.astype(np.float32 if is_binary else np.int64))
+        net.criterion_.to("cpu")
         net.optimizer_.state.clear()
         net.optimizer_.zero_grad()
-        self.net_ = _move(net, "cpu")
         return self
+
+    def cast(self, X: Rows) -> Rows:
+        """Return `X` as the built net takes it."""
+        return check_numbers(X) if isinstance(self.net_, RecipeNet) else cast_for(self.net_, X)
 
     def predict_proba(self, X: Rows) -> Floats:
         """Return the probability of each of `classes_`."""
-        net = self.net_
-        try:
-            _move(net, resolve_device(self.device if gpu_count() else "cpu"))
-            proba = net.predict_proba(X if isinstance(net, RecipeNet) else _cast_for(net, X))
-        finally:
-            _move(net, "cpu")
+        has_gpu = int(str(self.device).partition(":")[2] or 0) < gpu_count()
+        with self._on(resolve_device(self.device) if has_gpu else "cpu"):
+            proba = self.net_.predict_proba(self.cast(X))
+        if not np.isfinite(proba).all():
+            raise diverged("its outputs are not finite")
+        if proba.shape[1] < len(self.classes_):
+            raise ValueError(
+                f"The net has {proba.shape[1]} outputs for {len(self.classes_)} classes."
+            )
         proba = proba[:, : len(self.classes_)].astype(np.float64) + np.finfo(np.float64).tiny
         return proba / proba.sum(axis=1, keepdims=True)
 
@@ -92,75 +118,43 @@ class NetClassifier(ClassifierMixin, BaseEstimator):
         """Return the most probable label."""
         return self.classes_[self.predict_proba(X).argmax(axis=1)]
 
+    def export_weights(self) -> dict[str, NDArray[Any]]:
+        """Return what training changed, as plain arrays."""
+        weights = self.net_.module_.state_dict()
+        losses = [epoch.get("train_loss", np.nan) for epoch in self.net_.history]
+        arrays = {f"weights/{name}": tensor.numpy() for name, tensor in weights.items()}
+        return arrays | {"layers": np.array(self._list_layers()), "losses": np.array(losses)}
 
-@contextmanager
-def _seeded(seed: int, device: str) -> Iterator[None]:
-    """Seed torch for a while, and leave the caller's random state as it was."""
-    gpus = [] if device == "cpu" else range(gpu_count())
-    with torch.random.fork_rng(gpus):
-        torch.default_generator.manual_seed(seed)
-        if gpus:
-            torch.cuda.manual_seed_all(seed)
-        yield
+    def import_weights(self, arrays: Mapping[str, NDArray[Any]]) -> Self:
+        """Give the built net what `export_weights` returned."""
+        if arrays["layers"].tolist() != self._list_layers():
+            raise CheckpointError("The checkpoint holds a net with other layers than this one.")
+        module = self.net_.module_
+        module.load_state_dict(
+            {k: torch.tensor(arrays[f"weights/{k}"]) for k in module.state_dict()}
+        )
+        self.record_losses(arrays["losses"])
+        return self
 
+    def record_losses(self, losses: Floats) -> None:
+        """Write each epoch's loss into the history of a net that was trained from outside."""
+        self.net_.history.extend(
+            {"epoch": epoch, "train_loss": loss, "batches": []}
+            for epoch, loss in enumerate(losses.tolist(), start=1)
+        )
 
-def _move(net: Any, device: str) -> Any:
-    net.device = device
-    net.module_.to(device)
-    net.criterion_.to(device)
-    return net
+    def _list_layers(self) -> list[str]:
+        module = self.net_.module_
+        leaves = [type(layer).__name__ for layer in module.modules() if not list(layer.children())]
+        return leaves + [f"{k} {list(tensor.shape)}" for k, tensor in module.state_dict().items()]
 
-
-def _ties_units_to_labels(net: Any) -> bool:
-    """Whether the user may have given some output unit a meaning, as class weights do."""
-    plain = (nn.NLLLoss, nn.CrossEntropyLoss, nn.BCEWithLogitsLoss)
-    return net.criterion not in plain or any(
-        "weight" in name or name == "ignore_index" for name in net.get_params_for("criterion")
-    )
-
-
-def _mend_defaults(net: Any, X: Rows) -> None:
-    """Replace what skorch does by default, and initialise the net."""
-    callbacks = with_guard(net)
-    watched = [str(getattr(c[1] if isinstance(c, tuple) else c, "monitor", "")) for c in callbacks]
-    if not any("valid" in name for name in watched):
-        net.set_params(train_split=None)
-    loader_options = {*net.get_params_for("iterator_train"), *net.get_params_for("iterator_valid")}
-    if net.iterator_train is DataLoader and not loader_options & {"sampler", "batch_sampler"}:
-        net.set_params(iterator_train__shuffle=True)
-    is_plain = net.iterator_train is net.iterator_valid is DataLoader and net.dataset is Dataset
-    if is_plain and loader_options <= {"shuffle", "batch_size"}:
-        net.set_params(dataset=Table, iterator_train=Batches, iterator_valid=Batches)
-    if isinstance(net.module, nn.Module):
-        _renew_weights(net.module)
-    net.set_params(callbacks=callbacks, warm_start=True).initialize()
-    if net.criterion is nn.NLLLoss and _returns_logits(net, _cast_for(net, X[:2])):
-        net.set_params(criterion=nn.CrossEntropyLoss)
-
-
-def _renew_weights(module: nn.Module) -> None:
-    for layer in module.modules():
-        is_trained = all(weight.requires_grad for weight in layer.parameters())
-        if is_trained and callable(reset := getattr(layer, "reset_parameters", None)):
-            reset()
-
-
-def _returns_logits(net: Any, X: Rows) -> bool:
-    # A callback may size the module later. If the rows really do not fit, training will say so.
-    with suppress(RuntimeError):
-        output = net.forward(X)
-        output = output[0] if isinstance(output, tuple) else output
-        return bool(output.min() < 0 or (output.sum(dim=1) - 1).abs().max() > 1e-3)
-    return False
-
-
-def _cast_for(net: Any, X: Rows) -> Rows:
-    """Give `X` the number type of the net's weights. Integers stay if it looks up embeddings."""
-    rows = check_numbers(X)
-    if not sparse.issparse(rows):
-        rows = rows.reshape(np.shape(X))
-        has_embedding = any(isinstance(layer, nn.Embedding) for layer in net.module_.modules())
-        if has_embedding and np.asarray(X).dtype.kind in "iu":
-            return np.asarray(X, np.int64)
-    is_double = next(net.module_.parameters()).dtype == torch.float64
-    return rows.astype(np.float64 if is_double else np.float32, copy=False)
+    @contextmanager
+    def _on(self, device: str) -> Iterator[None]:
+        net, previous = self.net_, self.net_.device
+        try:
+            net.device = device
+            net.module_.to(device)
+            yield
+        finally:
+            net.device = previous
+            net.module_.to(previous)

@@ -21,10 +21,7 @@ class Guard(Callback):
     def on_epoch_end(self, net: Any, **kwargs: Any) -> None:
         """Check the epoch's loss."""
         if not isfinite(loss := net.history[-1].get("train_loss", 0)):
-            raise DivergenceError(
-                f"Training diverged: the loss was {loss} in epoch {len(net.history)}. Lower the "
-                "learning rate, or standardise X."
-            )
+            raise diverged(f"its loss was {loss} in epoch {len(net.history)}")
         if len(net.history) > 1:
             net.history[-2]["batches"] = []
         self.n_finished_ = len(net.history)
@@ -39,7 +36,19 @@ class Guard(Callback):
             raise KeyboardInterrupt
 
 
-def with_guard(net: Any) -> list[Any]:
-    """Return the net's callbacks, ending in one `Guard`."""
-    callbacks = [] if net.callbacks in (None, "disable") else list(net.callbacks)
-    return [*callbacks, ("guard", Guard())]
+def diverged(sign: str) -> DivergenceError:
+    """Make the error for a net that diverged, as `sign` shows."""
+    return DivergenceError(f"A net diverged: {sign}. Lower the learning rate, or standardise X.")
+
+
+def user_callbacks(net: Any) -> list[Any]:
+    """Return the callbacks that the net was given, without their names or a `Guard`."""
+    given = [] if net.callbacks in (None, "disable") else net.callbacks
+    callbacks = [item[1] if isinstance(item, tuple | list) else item for item in given]
+    return [callback for callback in callbacks if not isinstance(callback, Guard)]
+
+
+def add_callback(net: Any, name: str, callback: Callback) -> None:
+    """Put `callback` after the net's others."""
+    given = [] if net.callbacks in (None, "disable") else net.callbacks
+    net.set_params(callbacks=[*given, (name, callback)])

@@ -4,11 +4,10 @@ from math import isqrt, prod
 
 import numpy as np
 import torch
-from sklearn.preprocessing import StandardScaler
 from torch import nn
 
 from .._parallel import row_blocks
-from .._validation import Matrix, to_dense
+from .._validation import Floats, Matrix, to_dense
 
 Shape = tuple[int, ...]
 
@@ -30,23 +29,22 @@ class Standardize(nn.Module):
 
     def __init__(self, X: Matrix, image_shape: Shape | None = None) -> None:
         super().__init__()
-        scaler = StandardScaler()
-        for rows in row_blocks(X.shape[0], 2**20 // X.shape[1]):
-            scaler.partial_fit(to_dense(X[rows]))
-        mean, scale = scaler.mean_, scaler.scale_
+        mean, variance = _moments(X)
         self.layout, self.channels_last = (X.shape[1],), False
         if image_shape is not None:
             self.layout = (1, *image_shape) if len(image_shape) == 2 else image_shape
-            self.channels_last = _has_channels_last(self.layout)
+            self.channels_last = self.layout[-1] < self.layout[0]
             pixels = (0, 1) if self.channels_last else (1, 2)
-            means, variances = mean.reshape(self.layout), scaler.var_.reshape(self.layout)
+            means, variances = mean.reshape(self.layout), variance.reshape(self.layout)
             mean = means.mean(pixels, keepdims=True)
-            scale = np.sqrt((variances + (means - mean) ** 2).mean(pixels, keepdims=True))
-            scale[scale <= 1e-12 * np.abs(mean)] = 1
-        # In float64, so that a large offset is gone before the rows lose their last digits.
-        self.register_buffer("mean", torch.tensor(mean))
-        self.register_buffer("scale", torch.tensor(scale))
+            variance = (variances + (means - mean) ** 2).mean(pixels, keepdims=True)
+        scale = np.sqrt(variance)
+        scale[scale <= 1e-14 * np.abs(mean)] = 1
         self.dtype = torch.get_default_dtype()
+        # Float64 rows stay so until their offset is gone, or they would lose their last digits.
+        dtype = torch.float64 if X.dtype == np.float64 else self.dtype
+        self.register_buffer("mean", torch.tensor(mean, dtype=dtype))
+        self.register_buffer("scale", torch.tensor(scale, dtype=dtype))
 
     @property
     def output_shape(self) -> Shape:
@@ -55,7 +53,7 @@ class Standardize(nn.Module):
 
     def forward(self, rows: torch.Tensor) -> torch.Tensor:
         """Standardise a batch."""
-        samples = ((rows.reshape(-1, *self.layout) - self.mean) / self.scale).to(self.dtype)
+        samples = (rows.reshape(-1, *self.layout) - self.mean).div_(self.scale).to(self.dtype)
         return samples.permute(0, 3, 1, 2) if self.channels_last else samples
 
 
@@ -80,5 +78,13 @@ def find_image_shape(X: Matrix, sample_shape: Shape) -> Shape:
     return (3, side, side) if first <= last else (side, side, 3)
 
 
-def _has_channels_last(layout: Shape) -> bool:
-    return layout[-1] < layout[0]
+def _moments(X: Matrix) -> tuple[Floats, Floats]:
+    """Return each column's mean and variance. A constant column's variance is exactly 0."""
+    anchor = to_dense(X[:1])[0]
+    total, squares = np.zeros((2, X.shape[1]))
+    for rows in row_blocks(X.shape[0], 2**17 // X.shape[1]):
+        shifted = to_dense(X[rows]) - anchor
+        total += shifted.sum(axis=0)
+        squares += np.einsum("ij,ij->j", shifted, shifted)
+    shift = total / X.shape[0]
+    return anchor + shift, np.maximum(squares / X.shape[0] - shift**2, 0)

@@ -1,23 +1,37 @@
 """skorch nets that are ready to train on raw data."""
 
 from collections import OrderedDict
+from math import prod
 from typing import Any, Self
 
 import numpy as np
 import torch
 from numpy.typing import ArrayLike, NDArray
-from skorch import NeuralNetClassifier
+from skorch import NeuralNet, NeuralNetClassifier
 from skorch.callbacks import LRScheduler
 from torch import nn
 
 from .._validation import Floats, Rows, check_numbers, encode_known_labels, encode_labels
-from ._batches import Batches, Table
+from ._batches import Batches, Table, auto_batch_size
 from ._guard import Guard
 from ._inputs import Shape, Standardize, find_image_shape
 from ._modules import MLP, LeNet, ResNet56
 
 
-class RecipeNet(NeuralNetClassifier):
+class FusedAdamMixin:
+    """Make a skorch net default to Adam's fused step, which is several times faster."""
+
+    optimizer: Any
+
+    def get_params_for_optimizer(self, prefix: str, named_parameters: Any) -> Any:
+        """Return the optimiser's arguments."""
+        args, kwargs = NeuralNet.get_params_for_optimizer(self, prefix, named_parameters)
+        if self.optimizer in (torch.optim.Adam, torch.optim.AdamW) and "foreach" not in kwargs:
+            kwargs.setdefault("fused", True)
+        return args, kwargs
+
+
+class RecipeNet(FusedAdamMixin, NeuralNetClassifier):
     """A skorch classifier that sizes its module to the data, and standardises its input.
 
     It takes labels of any kind, and rows of any number type: flat, sparse, or shaped as images.
@@ -29,12 +43,21 @@ class RecipeNet(NeuralNetClassifier):
         it gets batches of shape (n, channels, height, width), else flat rows.
     image_shape : tuple of int, default=None
         The shape of the image in a flat row. Square grey and colour images are recognised.
+    mixed_precision : bool, default=False
+        Whether an ensemble trains the net in bfloat16 on a GPU that supports it.
     **kwargs
         As in `skorch.NeuralNetClassifier`. `batch_size` may also be "auto", which gives at least
         16 steps an epoch, in batches of 4 to 128 rows.
     """
 
-    def __init__(self, module: Any, *, image_shape: Shape | None = None, **kwargs: Any) -> None:
+    def __init__(
+        self,
+        module: Any,
+        *,
+        image_shape: Shape | None = None,
+        mixed_precision: bool = False,
+        **kwargs: Any,
+    ) -> None:
         defaults = {
             "criterion": nn.CrossEntropyLoss,
             "optimizer": torch.optim.Adam,
@@ -48,6 +71,7 @@ class RecipeNet(NeuralNetClassifier):
         }
         super().__init__(module, **(defaults | kwargs))
         self.image_shape = image_shape
+        self.mixed_precision = mixed_precision
 
     @property
     def classes_(self) -> NDArray[Any]:
@@ -65,7 +89,9 @@ class RecipeNet(NeuralNetClassifier):
         """Train on from the present weights."""
         rows = check_numbers(X)
         if not self.initialized_:
-            self.size_to(rows, np.shape(X)[1:], y, self.classes if classes is None else classes)
+            classes = self.classes if classes is None else classes
+            labels = encode_labels(y, rows.shape[0])[0] if classes is None else np.asarray(classes)
+            self.size_to(self.make_first_layer(rows, np.shape(X)[1:]), labels)
         codes = encode_known_labels(y, rows.shape[0], self.labels_)
         self.is_training_ = True
         try:
@@ -73,14 +99,17 @@ class RecipeNet(NeuralNetClassifier):
         finally:
             self.is_training_ = False
 
-    def size_to(self, rows: Rows, sample_shape: Shape, y: ArrayLike, classes: Any) -> None:
-        """Learn from the flat training rows what `initialize` needs."""
-        found = encode_labels(y, rows.shape[0])[0] if classes is None else np.asarray(classes)
-        shape = None
-        if getattr(self.module, "takes_images", False):
-            shape = find_image_shape(rows, self.image_shape or sample_shape)
-        self.labels_, self.is_training_, self.n_features_in_ = found, False, rows.shape[1]
-        self.first_layer_ = [Standardize(rows, shape)]  # in a list, or skorch would adopt it
+    def make_first_layer(self, rows: Rows, sample_shape: Shape) -> Standardize:
+        """Fit the layer that standardises, to flat training rows that came in `sample_shape`."""
+        if not getattr(self.module, "takes_images", False):
+            return Standardize(rows)
+        return Standardize(rows, find_image_shape(rows, self.image_shape or sample_shape))
+
+    def size_to(self, first_layer: Standardize, labels: NDArray[Any]) -> None:
+        """Set what `initialize` needs to know of the data."""
+        self.labels_, self.is_training_ = labels, False
+        self.n_features_in_ = prod(first_layer.layout)
+        self.first_layer_ = [first_layer]  # in a list, or skorch would adopt it as a module
 
     def predict_proba(self, X: Rows) -> Floats:
         """Return the probability of each of `classes_`."""
@@ -105,20 +134,16 @@ class RecipeNet(NeuralNetClassifier):
             standardize.output_shape, len(self.labels_), **self.get_params_for("module")
         )
         self.module_ = nn.Sequential(OrderedDict(standardize=standardize, body=body))
+        for layer in body.modules():
+            if isinstance(layer, nn.Conv2d):  # pooling is several times faster in this layout
+                layer.weight.data = layer.weight.data.to(memory_format=torch.channels_last)
         return self
-
-    def get_params_for_optimizer(self, prefix: str, named_parameters: Any) -> Any:
-        """Default to Adam's fused step, which is several times faster."""
-        args, kwargs = super().get_params_for_optimizer(prefix, named_parameters)
-        if self.optimizer in (torch.optim.Adam, torch.optim.AdamW) and "foreach" not in kwargs:
-            kwargs.setdefault("fused", True)
-        return args, kwargs
 
     def get_iterator(self, dataset: Any, training: bool = False) -> Any:
         """Work out an "auto" batch size."""
         if not training or self.batch_size != "auto":
             return super().get_iterator(dataset, training)
-        options = {"batch_size": int(np.clip(len(dataset) // 16, 4, 128))}
+        options = {"batch_size": auto_batch_size(len(dataset))}
         return self.iterator_train(dataset, **(options | self.get_params_for("iterator_train")))
 
     def initialize_callbacks(self) -> Self:
@@ -128,7 +153,7 @@ class RecipeNet(NeuralNetClassifier):
         return self
 
 
-class _CosineSchedule(LRScheduler):
+class CosineSchedule(LRScheduler):
     """Anneal the learning rate to zero over the net's `max_epochs`, whatever that is set to."""
 
     def on_train_begin(self, net: Any, **kwargs: Any) -> None:
@@ -158,6 +183,7 @@ def mlp(**params: Any) -> RecipeNet:
         "max_epochs": 20,
         "batch_size": "auto",
         "callbacks": [_cosine()],
+        "mixed_precision": True,
     }
     return RecipeNet(MLP, **(recipe | params))
 
@@ -192,9 +218,10 @@ def resnet56(**params: Any) -> RecipeNet:
         "max_epochs": 100,
         "batch_size": 32,
         "callbacks": [_cosine()],
+        "mixed_precision": True,
     }
     return RecipeNet(ResNet56, **(recipe | params))
 
 
 def _cosine() -> tuple[str, LRScheduler]:
-    return "schedule", _CosineSchedule(torch.optim.lr_scheduler.CosineAnnealingLR)
+    return "schedule", CosineSchedule(torch.optim.lr_scheduler.CosineAnnealingLR)

@@ -36,12 +36,22 @@ def held_out_score(estimator: Pipeline, X: Rows, y: ArrayLike) -> float:
     score : float
         As `ClassHardnessScorer.score_`: greater is better.
     """
-    *steps, scorer = _flatten(estimator)
-    if not isinstance(scorer, ClassHardnessScorer):
+    return held_out_scorer(estimator, X, y).score_
+
+
+def final_scorer(estimator: Pipeline) -> ClassHardnessScorer:
+    """Return the fitted scorer that ends a pipeline."""
+    if not isinstance(scorer := _flatten(estimator)[-1], ClassHardnessScorer):
         raise ValueError(
-            f"held_out_score needs a pipeline that ends in a ClassHardnessScorer; got {scorer!r}."
+            f"This needs a pipeline that ends in a ClassHardnessScorer; got {scorer!r}."
         )
     check_is_fitted(scorer, "score_")
+    return scorer
+
+
+def held_out_scorer(estimator: Pipeline, X: Rows, y: ArrayLike) -> ClassHardnessScorer:
+    """Fit a copy of the pipeline's scorer on held-out rows."""
+    scorer = final_scorer(estimator)
     members = read_class_bias(scorer.class_bias, scorer.classes_)
     X = X if hasattr(X, "shape") else np.asarray(X)
     codes = encode_known_labels(y, X.shape[0], members.columns.to_numpy())
@@ -49,10 +59,10 @@ def held_out_score(estimator: Pipeline, X: Rows, y: ArrayLike) -> float:
     if len(rows := np.flatnonzero(codes < len(scorer.classes_))) < len(codes):
         X, codes = take_rows(X, rows), codes[rows]
     labels = scorer.classes_[codes]
-    for step in steps:
+    for step in _flatten(estimator)[:-1]:
         X = _transform(step, X, labels)
     present = members.iloc[:, np.unique(codes)]
-    return clone(scorer).set_params(class_bias=present).fit(X, labels).score_
+    return clone(scorer).set_params(class_bias=present).fit(X, labels)
 
 
 def _flatten(estimator: Any) -> list[Any]:

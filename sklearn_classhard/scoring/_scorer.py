@@ -11,10 +11,12 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from .._validation import Floats, check_option, encode_labels, quote
+from ..bias import AccuracyNoise
 from ..exceptions import ConstantInputWarning
 from ..hardness import TIERS
 from ._class_bias import read_class_bias
 from ._correlation import METHODS, correlate, is_constant
+from ._intervals import correlation_intervals, noise_ceiling
 
 STATISTICS = ("hard", "easy", "mean")
 
@@ -42,9 +44,13 @@ class ClassHardnessScorer(BaseEstimator):
     score_ : float
         The mean over the columns of minus the correlation, or of the correlation itself for
         "easy". Greater is better: 1 means that hardness ranks the classes as the errors do.
-    correlations_ : DataFrame of shape (n_features, 2)
+    correlations_ : DataFrame of shape (n_features, 2 or 4)
         For each column, its `correlation` with class accuracy and the two-sided permutation
-        `p_value`.
+        `p_value`. Given several members, also a 95% interval, `low` to `high`, for the correlation
+        with these classes' true accuracies.
+    noise_ceiling_ : float or None
+        Given several members, the score that even a perfect measure could expect, from how well
+        the ensemble agrees with itself.
     class_statistic_ : DataFrame of shape (n_classes, n_features)
         The values that were correlated.
     tier_counts_, tier_rates_ : DataFrame of shape (n_classes, 3 * n_features) or None
@@ -89,9 +95,9 @@ class ClassHardnessScorer(BaseEstimator):
         values: Floats = validate_data(self, X, dtype=np.float64)
         classes, codes = encode_labels(y, len(values))
         labels = pd.Index(classes, name="class")
-        members = read_class_bias(self.class_bias, classes)
+        members = read_class_bias(self.class_bias, classes).iloc[:, : len(classes)]
         # Rounding keeps classes tied whose members' accuracies only add up in another order.
-        accuracy = members.mean().round(14).iloc[: len(classes)].set_axis(labels)
+        accuracy = members.mean().round(14).set_axis(labels)
         names = getattr(self, "feature_names_in_", [f"x{i}" for i in range(values.shape[1])])
         by_row = pd.DataFrame(values, labels[codes], pd.Index(names, name="measure"))
 
@@ -104,9 +110,19 @@ class ClassHardnessScorer(BaseEstimator):
             self.class_statistic_ = self.tier_rates_[self.statistic]
         self.classes_, self.class_accuracy_ = classes, accuracy.rename("accuracy")
         self.correlations_ = self._correlate()
-        sign = 1 if self.statistic == "easy" else -1
-        self.score_ = sign * float(self.correlations_["correlation"].mean()) + 0.0
+        self.score_ = self.sign * float(self.correlations_["correlation"].mean()) + 0.0
+        self.noise_ceiling_ = None
+        if len(members) > 1:
+            self.noise_ceiling_ = noise_ceiling(members.to_numpy(), self.method)
+            self.correlations_[["low", "high"]] = correlation_intervals(
+                self.class_statistic_.to_numpy(), AccuracyNoise(members), self.method
+            )
         return self
+
+    @property
+    def sign(self) -> int:
+        """The sign of the correlation that a good measure has with accuracy."""
+        return 1 if self.statistic == "easy" else -1
 
     def score(self, X: Any = None, y: Any = None, sample_weight: None = None) -> float:
         """Return `score_`, which `fit` computed.

@@ -1,0 +1,21 @@
+"""Fit seeded copies of a classifier, whatever the order of the rows and the names of the labels."""
+
+from ._checkpoint import Checkpoint
+from ._jobs import Workload
+from ._models import check_classifier, inherit_input_tags, mean_proba
+from ._signature import Signature, sign_run
+from ._trainer import DYNAMICS, Member, Trainer, draw_seed
+
+__all__ = [
+    "DYNAMICS",
+    "Checkpoint",
+    "Member",
+    "Signature",
+    "Trainer",
+    "Workload",
+    "check_classifier",
+    "draw_seed",
+    "inherit_input_tags",
+    "mean_proba",
+    "sign_run",
+]

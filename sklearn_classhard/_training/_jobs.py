@@ -1,0 +1,108 @@
+"""Split an ensemble into jobs, one a model, that follow from the rows' values and a seed."""
+
+from dataclasses import dataclass
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from scipy import sparse
+from sklearn.model_selection import check_cv
+from sklearn.utils import check_scalar
+
+from .._rows import as_numbers, fingerprints, rank_classes
+from .._validation import Floats, Ints, Rows, take_rows
+
+Split = tuple[Ints, Ints | None]
+
+
+@dataclass(frozen=True)
+class Job:
+    """One model to fit: on the rows `train`, in that order, to be scored on `test`."""
+
+    member: int
+    fold: int
+    seed: int
+    train: Ints
+    test: Ints | None  # None stands for all of the scored rows
+
+
+class Workload:
+    """The data of a run, and how it is split.
+
+    Models see the rows in an order that follows from the values and the member's seed, never from
+    the file, so class-sorted data trains like any other.
+
+    Given `cv`, rows are scored out of fold. Otherwise every model trains on all of them, and is
+    scored on `scored`, a pair of rows and codes.
+    """
+
+    def __init__(
+        self,
+        X: Rows,
+        codes: Ints,
+        classes: NDArray[Any],
+        *,
+        cv: Any = None,
+        scored: tuple[Rows, Ints] | None = None,
+    ) -> None:
+        self.X, self.codes, self.classes = X, codes, classes
+        self.is_out_of_fold = scored is None
+        self.X_scored, self.scored_codes = scored or (X, codes)
+        numbers = as_numbers(X)
+        self.keys = fingerprints(numbers)
+        # Unlike a hash, the order of the values is the same in any units and under any offset.
+        by_value = np.argsort(self.keys) if sparse.issparse(X) else np.lexsort(numbers.T)
+        places = np.empty(len(codes), np.int64)
+        places[by_value] = np.cumsum(np.r_[True, np.diff(self.keys[by_value]) != 0])
+        self.class_ranks = rank_classes(fingerprints(places[:, None]), codes)
+        self.order = np.lexsort((self.class_ranks[codes], places)).astype(np.int32)
+
+        self.splits: list[Split] | None = None
+        if not self.is_out_of_fold:
+            self.splits = [(self.order, None)]
+        elif isinstance(cv, Integral):
+            self.n_folds = min(check_scalar(cv, "cv", Integral, min_val=2), len(codes))
+        else:
+            self.splits = self._check_splits(cv)
+        if self.splits:
+            self.n_folds = len(self.splits)
+
+    def jobs(self, member: int, root_seed: int) -> list[Job]:
+        """Return a member's jobs, which do not depend on how many other members there are."""
+        rng = np.random.default_rng([root_seed, member])
+        return [
+            Job(member, fold, int(rng.integers(2**31 - 1)), rng.permutation(train), test)
+            for fold, (train, test) in enumerate(self.splits or self._deal_folds(rng))
+        ]
+
+    def test_data(self, job: Job) -> tuple[Rows, Ints]:
+        """Return the rows that a job is scored on, and their codes."""
+        if job.test is None:
+            return self.X_scored, self.scored_codes
+        return take_rows(self.X, job.test), self.codes[job.test]
+
+    def in_order(self, rows: Ints) -> Ints:
+        """Sort row numbers by the rows' values."""
+        return self.order[np.isin(self.order, rows)]
+
+    def pool_duplicates(self, values: Floats) -> Floats:
+        """Average over identical rows of one class: which of them fell where is chance."""
+        groups = pd.DataFrame(values).groupby([self.keys, self.codes])
+        return groups.transform("mean").to_numpy(copy=True)
+
+    def _deal_folds(self, rng: np.random.Generator) -> list[Split]:
+        """Deal each class round the folds like cards, which works for classes of any size."""
+        shuffled = rng.permutation(self.order)
+        deck = shuffled[np.argsort(self.class_ranks[self.codes[shuffled]], kind="stable")]
+        folds = np.arange(len(deck)) % self.n_folds
+        return [(deck[folds != fold], deck[folds == fold]) for fold in range(self.n_folds)]
+
+    def _check_splits(self, cv: Any) -> list[Split]:
+        labels = self.classes[self.codes]
+        splits = list(check_cv(cv, labels, classifier=True).split(self.X, labels))
+        tested = np.sort(np.concatenate([test for _, test in splits]))
+        if not np.array_equal(tested, np.arange(len(labels))):
+            raise ValueError(f"cv must test each row exactly once, as KFold does; got {cv!r}.")
+        return [(self.in_order(train), np.asarray(test)) for train, test in splits]

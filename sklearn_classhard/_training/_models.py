@@ -1,0 +1,61 @@
+"""Ask any classifier the same questions."""
+
+import sys
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.base import is_classifier
+from sklearn.pipeline import Pipeline
+from sklearn.utils import Tags, get_tags
+
+from .._validation import Floats, Ints, Rows, locate_labels
+
+
+def check_classifier(estimator: Any) -> None:
+    """Raise unless `estimator` is a scikit-learn classifier or a skorch net."""
+    is_estimator = hasattr(estimator, "__sklearn_tags__") and not isinstance(estimator, type)
+    if not (is_estimator and (is_classifier(estimator) or is_net(last_step(estimator)))):
+        raise ValueError(
+            f"estimator must be a scikit-learn classifier or a skorch net; got {estimator!r}."
+        )
+
+
+def inherit_input_tags(tags: Tags, estimator: Any) -> Tags:
+    """Accept sparse rows and NaN if the wrapped `estimator` does. The default takes sparse rows."""
+    tags.input_tags.sparse = True
+    if hasattr(estimator, "__sklearn_tags__") and not is_net(estimator):
+        inner = get_tags(estimator).input_tags
+        tags.input_tags.sparse, tags.input_tags.allow_nan = inner.sparse, inner.allow_nan
+    return tags
+
+
+def predict(model: Any, X: Rows, classes: NDArray[Any]) -> tuple[Ints, Floats]:
+    """Return the model's predictions as positions in `classes`, and its probabilities."""
+    proba = mean_proba([model], X, classes)
+    if getattr(last_step(model), "predicts_most_probable", False):
+        return proba.argmax(axis=1), proba
+    return locate_labels(model.predict(X), classes), proba
+
+
+def mean_proba(models: Sequence[Any], X: Rows, classes: NDArray[Any]) -> Floats:
+    """Average probabilities, a column for each of `classes`. A model without any casts a vote."""
+    total = np.zeros((X.shape[0], len(classes)))
+    for model in models:
+        if hasattr(model, "predict_proba"):
+            total[:, locate_labels(model.classes_, classes)] += model.predict_proba(X)
+        else:
+            total[np.arange(len(total)), locate_labels(model.predict(X), classes)] += 1
+    return total / len(models)
+
+
+def last_step(estimator: Any) -> Any:
+    """Return the end of a pipeline, or any other estimator itself."""
+    return estimator[-1] if isinstance(estimator, Pipeline) else estimator
+
+
+def is_net(estimator: Any) -> bool:
+    """Whether `estimator` is a skorch net."""
+    # Whoever holds a net has imported skorch; nobody else should wait for it.
+    return "skorch" in sys.modules and isinstance(estimator, sys.modules["skorch"].NeuralNet)

@@ -1,0 +1,167 @@
+"""The skorch net that trains a group of members at once."""
+
+import warnings
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from copy import deepcopy
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from skorch import NeuralNet, NeuralNetClassifier
+from torch import nn
+
+from .._validation import Ints
+from ._batches import Table, batch_sizes, epoch_order
+from ._dynamics import Dynamics, judge
+from ._graphs import GraphedStep
+from ._guard import diverged, user_callbacks
+from ._recipes import FusedAdamMixin
+from ._seeding import seeded
+
+Arrays = dict[str, NDArray[Any]]
+
+
+class GroupNet(FusedAdamMixin, NeuralNet):
+    """Train a `Stack` or an `Alone` as the initialised net `lead` would train each member.
+
+    The members' losses are summed, since their mean would divide SGD's rate by their number. The
+    data stays on the device, and nothing is read back from it before an epoch ends.
+    """
+
+    @classmethod
+    def like(cls, lead: Any, group: nn.Module, device: str) -> "GroupNet":
+        """Take the loss, the optimiser and the schedule from `lead`."""
+        net = cls(
+            group,
+            deepcopy(lead.criterion_),
+            optimizer=lead.optimizer,
+            lr=lead.lr,
+            max_epochs=lead.max_epochs,
+            callbacks=deepcopy(user_callbacks(lead)),
+            device=device,
+            verbose=0,
+            **{f"optimizer__{k}": v for k, v in lead.get_params_for("optimizer").items()},
+        )
+        is_nll = isinstance(lead.criterion_, nn.NLLLoss)
+        net.takes_log_ = is_nll and isinstance(lead, NeuralNetClassifier)
+        net.halves_precision_ = getattr(lead, "mixed_precision", False) and _has_bfloat16(device)
+        return net.initialize()
+
+    @property
+    def _default_callbacks(self) -> list[Any]:
+        return []
+
+    def start(
+        self, table: Table, rows: Ints, seeds: Sequence[int], batch_size: int, *, record: bool
+    ) -> None:
+        """Give each member its `rows` of `table`, and the seed of its batch order."""
+        self.table_, self.seeds_ = table, seeds
+        self.rows_ = torch.as_tensor(rows, dtype=torch.int64, device=self.device)
+        self.batch_sizes_ = batch_sizes(rows.shape[1], batch_size)
+        self.loss_sums_ = torch.zeros(len(rows), dtype=torch.float64, device=self.device)
+        self.losses_ = np.empty((0, len(rows)))
+        self.dynamics_ = Dynamics(rows.shape, self.max_epochs, self.device) if record else None
+        self.judged_ = torch.zeros((*rows.shape, 3), device=self.device) if record else None
+        self.notify("on_train_begin", X=None, y=None)
+
+    def run_epochs(self, tick: Callable[[float], None], *, graphed: bool) -> Iterator[None]:
+        """Train the epochs that remain, and yield after each. `tick` hears of each step's share."""
+        step: Callable[[torch.Tensor], None] = self._compute_gradients
+        if graphed:
+            step = GraphedStep(step, list(self.module_.parameters()))
+        share = 1 / max(1, self.max_epochs * len(self.batch_sizes_))
+        tick(share * len(self.losses_) * len(self.batch_sizes_))
+        for epoch in range(len(self.losses_), self.max_epochs):
+            orders = [epoch_order(self.rows_.shape[1], seed, epoch) for seed in self.seeds_]
+            # Only a member that trains alone draws random numbers, as dropout does.
+            with seeded(self.seeds_[0] + (epoch + 1 << 31), self.device), self._on_own_stream():
+                self.loss_sums_.zero_()
+                for positions in self._epoch(torch.stack(orders).to(self.device)):
+                    step(positions)
+                    self.optimizer_.step()
+                    tick(share)
+            losses = self.loss_sums_.cpu().numpy() / self.rows_.shape[1]
+            if not np.isfinite(losses).all():
+                raise diverged(f"its loss was {losses.sum()} in epoch {epoch + 1}")
+            self.losses_ = np.vstack([self.losses_, losses])
+            if self.dynamics_ and self.judged_ is not None:
+                self.dynamics_.add(self.judged_, epoch + 1)
+            yield
+
+    def export_state(self) -> Arrays:
+        """Return all that the epochs so far have changed, as plain arrays."""
+        tensors = {f"module/{name}": value for name, value in self.module_.state_dict().items()}
+        for i, state in self.optimizer_.state_dict()["state"].items():
+            tensors |= {f"optimizer/{i}/{k}": v for k, v in state.items() if v is not None}
+        if self.dynamics_:
+            tensors["dynamics"] = self.dynamics_.sums
+        arrays = {name: tensor.cpu().numpy() for name, tensor in tensors.items()}
+        return arrays | {"losses": self.losses_}
+
+    def import_state(self, arrays: Mapping[str, NDArray[Any]]) -> None:
+        """Go on from what `export_state` returned."""
+        self.losses_ = arrays["losses"]
+        # A schedule needs no saved state: passing through the epochs winds it forward.
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", r"Detected call of `lr_scheduler\.step")
+            for _ in self.losses_:
+                list(self._epoch(self.rows_))
+        for name, tensor in self.module_.state_dict().items():
+            tensor.copy_(torch.tensor(arrays[f"module/{name}"]))
+        weights = list(self.module_.parameters())
+        state = self.optimizer_.state_dict()
+        for name in filter(lambda name: name.startswith("optimizer/"), arrays):
+            _, i, key = name.split("/")
+            value = torch.tensor(arrays[name])
+            if value.ndim:  # a fused step needs its state laid out as the weight is
+                value = torch.empty_like(weights[int(i)]).copy_(value)
+            state["state"].setdefault(int(i), {})[key] = value
+        self.optimizer_.load_state_dict(state)
+        if self.dynamics_:
+            self.dynamics_.sums.copy_(torch.tensor(arrays["dynamics"]))
+
+    def _epoch(self, orders: torch.Tensor) -> Iterator[torch.Tensor]:
+        """Yield each batch's positions in `rows_`, and keep the callbacks informed."""
+        self.module_.train()
+        self.notify("on_epoch_begin")
+        for positions in orders.split(self.batch_sizes_, dim=1):
+            self.notify("on_batch_begin", batch=positions, training=True)
+            yield positions
+            self.notify("on_batch_end", batch=positions, training=True)
+        self.notify("on_epoch_end")
+        self.history[-1]["batches"] = []
+
+    def _compute_gradients(self, positions: torch.Tensor) -> None:
+        self.optimizer_.zero_grad()
+        X, y = self.table_[self.rows_.gather(1, positions)]
+        if self.halves_precision_:
+            with torch.autocast(X.device.type, torch.bfloat16, cache_enabled=False):
+                output = self.module_(X).float()
+        else:
+            output = self.module_(X)
+        if self.takes_log_:
+            output = torch.log(output + torch.finfo(output.dtype).eps)
+        losses = self.module_.each(self.criterion_, output, y)
+        losses.sum().backward()
+        self.loss_sums_ += losses.detach() * positions.shape[1]
+        if self.judged_ is not None:
+            judged = judge(output.detach().log_softmax(dim=-1), y).float()
+            self.judged_.scatter_(1, positions[..., None].expand_as(judged), judged)
+
+    @contextmanager
+    def _on_own_stream(self) -> Iterator[None]:
+        """Leave a GPU's default stream, on which no graph can be warmed up or captured."""
+        if self.device == "cpu":
+            yield
+            return
+        self.stream_ = getattr(self, "stream_", None) or torch.cuda.Stream(self.device)
+        self.stream_.wait_stream(torch.cuda.current_stream(self.device))
+        with torch.cuda.device(self.device), torch.cuda.stream(self.stream_):
+            yield
+        self.stream_.synchronize()
+
+
+def _has_bfloat16(device: str) -> bool:
+    return device != "cpu" and torch.cuda.get_device_capability(device)[0] >= 8

@@ -1,0 +1,73 @@
+"""Replace the defaults of a user's skorch net that would distort class bias."""
+
+from typing import Any
+
+import numpy as np
+import torch
+from scipy import sparse
+from skorch.callbacks import InputShapeSetter
+from skorch.dataset import Dataset
+from torch import nn
+from torch.utils.data import DataLoader
+
+from .._validation import Rows, check_numbers
+from ._batches import Batches, Table
+from ._guard import Guard, add_callback, user_callbacks
+
+
+def mend_defaults(net: Any, sample: Rows) -> None:
+    """Change and initialise `net`, which is to train on rows like `sample`."""
+    callbacks = user_callbacks(net)
+    if not any("valid" in str(getattr(callback, "monitor", "")) for callback in callbacks):
+        net.set_params(train_split=None)
+    loader_options = {*net.get_params_for("iterator_train"), *net.get_params_for("iterator_valid")}
+    if net.iterator_train is DataLoader and not loader_options & {"sampler", "batch_sampler"}:
+        net.set_params(iterator_train__shuffle=True)
+    is_plain = net.iterator_train is net.iterator_valid is DataLoader and net.dataset is Dataset
+    if is_plain and loader_options <= {"shuffle", "batch_size"}:
+        net.set_params(dataset=Table, iterator_train=Batches, iterator_valid=Batches)
+    if isinstance(net.module, nn.Module):
+        for layer in resettable_layers(net.module):
+            layer.reset_parameters()
+    add_callback(net, "guard", Guard())
+    net.initialize()
+    for callback in callbacks:
+        if isinstance(callback, InputShapeSetter):
+            callback.on_train_begin(net, X=cast_for(net, sample), y=None)
+    output = net.forward(cast_for(net, sample))  # this also gives lazy layers their weights
+    if net.criterion is nn.NLLLoss and not _is_probability(output):
+        net.set_params(criterion=nn.CrossEntropyLoss)
+
+
+def resettable_layers(module: nn.Module) -> list[Any]:
+    """Return the layers of a module instance that each member draws anew: all but the frozen."""
+    return [
+        layer
+        for layer in module.modules()
+        if hasattr(layer, "reset_parameters") and all(w.requires_grad for w in layer.parameters())
+    ]
+
+
+def ties_units_to_labels(net: Any) -> bool:
+    """Whether the user may have given some output unit a meaning, as class weights do."""
+    plain = (nn.NLLLoss, nn.CrossEntropyLoss, nn.BCEWithLogitsLoss)
+    return net.criterion not in plain or any(
+        "weight" in name or name == "ignore_index" for name in net.get_params_for("criterion")
+    )
+
+
+def cast_for(net: Any, X: Rows) -> Rows:
+    """Give `X` the number type of the net's weights. Integers stay if it looks up embeddings."""
+    rows = check_numbers(X)
+    if not sparse.issparse(rows):
+        rows = rows.reshape(np.shape(X))
+        has_embedding = any(isinstance(layer, nn.Embedding) for layer in net.module_.modules())
+        if has_embedding and np.asarray(X).dtype.kind in "iu":
+            return np.asarray(X, np.int64)
+    is_double = next(net.module_.parameters()).dtype == torch.float64
+    return rows.astype(np.float64 if is_double else np.float32, copy=False)
+
+
+def _is_probability(output: Any) -> bool:
+    output = output[0] if isinstance(output, tuple) else output
+    return bool(output.min() >= 0 and (output.sum(dim=1) - 1).abs().max() <= 1e-3)

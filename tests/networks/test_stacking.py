@@ -1,0 +1,226 @@
+import pickle
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+from numpy.testing import assert_allclose, assert_array_equal
+from skorch import NeuralNetClassifier
+from skorch.callbacks import EarlyStopping, GradientNormClipping, LRScheduler
+from torch import nn
+from torch.utils._python_dispatch import TorchDispatchMode
+
+from sklearn_classhard import EnsembleClassBias, networks
+from sklearn_classhard._training import Trainer, Workload, _backends
+from sklearn_classhard.exceptions import DivergenceError
+from sklearn_classhard.networks import _group_net, _planning, _team
+from tests.samples import blobs
+
+
+def layers(*middle):
+    return nn.Sequential(nn.Linear(12, 16), *middle, nn.ReLU(), nn.Linear(16, 3))
+
+
+def convolutions():
+    return nn.Sequential(
+        nn.Unflatten(1, (1, 3, 4)),
+        nn.Conv2d(1, 4, 2, bias=False),
+        nn.BatchNorm2d(4),
+        nn.Tanh(),
+        nn.Flatten(),
+        nn.Linear(24, 3),
+        nn.Softmax(dim=1),
+    )
+
+
+def fit(net, X=None, y=None, **params):
+    X, y = blobs(100) if X is None else (X, y)
+    params = {"n_estimators": 3, "cv": 3, "random_state": 0} | params
+    return EnsembleClassBias(net, **params).fit(X, y)
+
+
+def weights(bias):
+    states = [model.net_.module_.state_dict() for member in bias.estimators_ for model in member]
+    return np.concatenate([tensor.numpy().ravel() for state in states for tensor in state.values()])
+
+
+def plan_of(net, X=None, y=None):
+    X, y = blobs(100) if X is None else (X, y)
+    return Trainer(net, Workload(X, y, np.unique(y), cv=3), "cpu").backend.team.plan
+
+
+def force(monkeypatch, **changes):
+    monkeypatch.setattr(_team, "make_plan", lambda *a: replace(_planning.make_plan(*a), **changes))
+
+
+COSINE = LRScheduler("CosineAnnealingLR", T_max=4)
+ONE_CYCLE = LRScheduler(
+    torch.optim.lr_scheduler.OneCycleLR, max_lr=0.1, total_steps=30, step_every="batch"
+)
+
+
+@pytest.mark.parametrize(
+    "params",
+    [
+        {"optimizer": torch.optim.Adam, "callbacks": [COSINE], "optimizer__weight_decay": 1e-3},
+        {"optimizer__momentum": 0.9, "callbacks": [ONE_CYCLE]},
+        {"criterion__weight": torch.tensor([1, 2, 5.0], dtype=torch.float64)},
+    ],
+)
+def test_stacked_training_equals_skorchs_own_loop(params, monkeypatch):
+    net = NeuralNetClassifier(convolutions().double(), max_epochs=4, batch_size=16, **params)
+    assert plan_of(net).is_stacked
+    stacked = fit(net)
+    force(monkeypatch, is_stacked=False, group_size=1)
+    alone = fit(net)
+    force(monkeypatch, is_plain=False, is_stacked=False, group_size=1)
+    separate = fit(net)
+    assert separate.estimators_[0][0].net_.history[-1]["batches"]  # skorch's loop did run
+    for bias in (stacked, alone):
+        assert_allclose(weights(bias), weights(separate), rtol=0, atol=1e-12)
+        histories = [b.estimators_[2][1].net_.history[:, "train_loss"] for b in (bias, separate)]
+        assert_allclose(*histories, rtol=1e-12)
+
+
+@pytest.mark.parametrize("group_size", [1, 2, 4])
+def test_the_grouping_changes_no_member(group_size, monkeypatch):
+    expected = fit(networks.mlp(max_epochs=3))
+    force(monkeypatch, group_size=group_size)
+    assert_allclose(weights(fit(networks.mlp(max_epochs=3))), weights(expected), atol=1e-5)
+
+
+def test_a_group_shrinks_when_memory_runs_out(monkeypatch):
+    expected, sizes, train = fit(networks.mlp(max_epochs=1), cv=4), [], _team.Team.train
+
+    def train_in_little_memory(team, tasks, *args):
+        sizes.append(len(tasks))
+        if len(tasks) > 3:
+            raise torch.OutOfMemoryError("CUDA out of memory.")
+        train(team, tasks, *args)
+
+    monkeypatch.setattr(_team.Team, "train", train_in_little_memory)
+    assert_allclose(weights(fit(networks.mlp(max_epochs=1), cv=4)), weights(expected), atol=1e-6)
+    assert sizes == [12, 6, 3, 3, 3, 3]
+
+
+def test_several_devices_share_the_members(monkeypatch):
+    expected = fit(networks.mlp(max_epochs=2))
+    monkeypatch.setattr(_backends, "all_devices", lambda device: ["cpu", "cpu"])
+    assert_allclose(weights(fit(networks.mlp(max_epochs=2))), weights(expected), atol=1e-5)
+    with pytest.raises(DivergenceError):
+        fit(networks.mlp(optimizer=torch.optim.SGD, lr=1e12))
+
+
+class FixedProjection(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.directions, self.last = torch.randn(12, 20), nn.Linear(20, 3)
+
+    def forward(self, X):
+        return self.last(X @ self.directions)
+
+
+class Branching(nn.Linear):
+    def forward(self, X):
+        return super().forward(X / 2 if X.abs().max() > 100 else X)
+
+
+class TwoOutputs(nn.Linear):
+    def forward(self, X):
+        return super().forward(X).softmax(dim=1), X
+
+
+class OwnLoss(NeuralNetClassifier):
+    def get_loss(self, y_pred, *args, **kwargs):
+        return super().get_loss(y_pred[0], *args, **kwargs)
+
+
+@pytest.mark.parametrize(
+    "net",
+    [
+        NeuralNetClassifier(layers(nn.Dropout(0.1))),
+        NeuralNetClassifier(FixedProjection),
+        NeuralNetClassifier(Branching(12, 3)),
+        OwnLoss(TwoOutputs(12, 3)),
+        NeuralNetClassifier(layers(), callbacks=[GradientNormClipping(1)]),
+        NeuralNetClassifier(layers(), callbacks=[EarlyStopping()]),
+        NeuralNetClassifier(layers(), callbacks=[LRScheduler("ReduceLROnPlateau")]),
+        NeuralNetClassifier(layers(), optimizer=torch.optim.LBFGS, optimizer__max_iter=1),
+    ],
+)
+def test_nets_that_cannot_be_stacked_train_one_by_one(net):
+    net.set_params(lr=0.1, batch_size=32 if net.optimizer is torch.optim.LBFGS else 8, max_epochs=5)
+    assert not plan_of(net).is_stacked
+    first, second = fit(net, n_estimators=1), fit(net, n_estimators=1)
+    assert first.class_accuracy_.mean() > 0.5
+    assert_array_equal(first.proba_, second.proba_)
+
+
+def test_on_the_cpu_only_small_nets_are_stacked():
+    images, y = np.zeros((60, 28, 28), np.uint8), np.arange(60) % 2
+    assert plan_of(networks.mlp(), images, y).group_size > 16
+    assert plan_of(networks.lenet(), images, y) == _planning.Plan(is_plain=True)
+
+
+@pytest.mark.parametrize("halves_precision", [False, True])
+def test_resnets_stack_as_they_would_on_a_gpu(halves_precision, monkeypatch):
+    monkeypatch.setattr(_planning, "_CPU_STEP_FLOPS", np.inf)
+    monkeypatch.setattr(_group_net, "_has_bfloat16", lambda device: halves_precision)
+    X, y = np.random.default_rng(0).random((8, 8, 8, 3)), np.arange(8) % 2
+    net = networks.resnet56(max_epochs=1, lr=0)
+    assert plan_of(net, X, y).is_stacked
+    stacked = fit(net, X, y, n_estimators=2, setting="full")
+    force(monkeypatch, is_plain=False, group_size=1)
+    separate = fit(net, X, y, n_estimators=2, setting="full")
+    losses = [
+        [m.net_.history[0, "train_loss"] for (m,) in b.estimators_] for b in (stacked, separate)
+    ]
+    assert_allclose(*losses, rtol=0.3 if halves_precision else 1e-3)
+
+
+def test_nothing_is_read_back_inside_an_epoch():
+    class CountReads(TorchDispatchMode):
+        count = 0
+
+        def __torch_dispatch__(self, function, types, args=(), kwargs=None):
+            self.count += function is torch.ops.aten._local_scalar_dense.default
+            return function(*args, **(kwargs or {}))
+
+    counts = []
+    for batch_size in (50, 5):
+        with CountReads() as reads:
+            fit(networks.mlp(max_epochs=1, batch_size=batch_size), record_epochs=True)
+        counts.append(reads.count)
+    assert counts[0] == counts[1]
+
+
+def test_a_diverged_member_is_an_error_that_says_so():
+    with pytest.raises(DivergenceError, match=r"diverged: its loss was (nan|inf) in epoch 1"):
+        fit(networks.mlp(optimizer=torch.optim.SGD, lr=1e12))
+
+
+def test_an_ensemble_fitted_for_a_gpu_predicts_without_it():
+    bias = fit(networks.mlp(max_epochs=1))
+    expected = bias.predict_proba(blobs()[0])
+    for member in bias.estimators_:
+        for model in member:
+            model.device = "cuda:99"
+    assert_allclose(pickle.loads(pickle.dumps(bias)).predict_proba(blobs()[0]), expected, atol=1e-4)
+
+
+@pytest.mark.gpu
+def test_a_gpu_trains_as_the_cpu_does():
+    net = NeuralNetClassifier(
+        convolutions().double(), optimizer=torch.optim.Adam, batch_size=8, callbacks=[COSINE]
+    )
+    on_gpu, on_cpu = (fit(net, device=d, record_epochs=True) for d in ("cuda", "cpu"))
+    assert_allclose(weights(on_gpu), weights(on_cpu), atol=1e-6)
+    assert_allclose(on_gpu.dynamics_, on_cpu.dynamics_, atol=1e-4)
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("net", [networks.lenet(), networks.resnet56(max_epochs=10)])
+def test_recipes_learn_on_a_gpu_and_repeat(net, digits):
+    first, second = (fit(net, *digits, device="cuda") for _ in range(2))
+    assert first.class_accuracy_.mean() > 0.8
+    assert_array_equal(first.proba_, second.proba_)

@@ -1,0 +1,232 @@
+import json
+import pickle
+import shutil
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.base import clone
+from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier
+from sklearn.model_selection import KFold
+from sklearn.naive_bayes import GaussianNB
+from sklearn.neighbors import KNeighborsClassifier
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.svm import SVC
+from skorch.callbacks import GradientNormClipping
+from torch import nn
+
+from sklearn_classhard import EnsembleClassBias, networks
+from sklearn_classhard._training import _backends, _checkpoint
+from sklearn_classhard.exceptions import CheckpointError
+from sklearn_classhard.networks import _group_net, _planning
+from tests.samples import blobs
+from tests.training.runs import ensemble
+
+X, Y = blobs(80)
+
+
+@pytest.fixture
+def trained(monkeypatch):
+    """The (member, fold) of each job that is trained."""
+    jobs = []
+    for backend in (_backends.Backend, _backends.NetBackend):
+
+        def fit(self, group, *args, fit=backend.fit):
+            jobs.extend((job.member, job.fold) for job in group)
+            return fit(self, group, *args)
+
+        monkeypatch.setattr(backend, "fit", fit)
+    return jobs
+
+
+def count_epochs(monkeypatch, interrupt_at=None):
+    epochs, order = [], _group_net.GroupNet._on_own_stream
+
+    def counted(net):
+        if len(epochs) == interrupt_at:
+            epochs.append(None)
+            raise KeyboardInterrupt
+        epochs.append(len(net.losses_))
+        return order(net)
+
+    monkeypatch.setattr(_group_net.GroupNet, "_on_own_stream", counted)
+    return epochs
+
+
+def assert_same(found, expected):
+    for name in ("member_accuracy_", "proba_", "epoch_accuracy_", "dynamics_"):
+        assert_array_equal(getattr(found, name), getattr(expected, name))
+    assert_array_equal(found.predict_proba(X + 1), expected.predict_proba(X + 1))
+
+
+def contents(folder):
+    return {path.name: path.read_bytes() for path in folder.iterdir()}
+
+
+@pytest.mark.skipif(not hasattr(signal, "SIGKILL"), reason="needs SIGKILL")
+def test_a_killed_run_resumes_and_ends_with_the_same_result(tmp_path, trained, monkeypatch):
+    # Eight writes: the manifest, four epochs and the result of one group, two epochs of the next.
+    command = [sys.executable, "-m", "tests.training.runs", str(tmp_path), "8"]
+    assert subprocess.run(command, cwd=Path(__file__).parents[2]).returncode == -signal.SIGKILL
+    monkeypatch.setattr(_planning, "_LARGEST_GROUP", 4)
+    epochs = count_epochs(monkeypatch)
+    resumed = ensemble(checkpoint=tmp_path).fit(X, Y)
+    assert trained == [(2, 0), (2, 1), (3, 0), (3, 1)]
+    assert epochs == [2, 3]
+    assert sorted(contents(tmp_path)) == ["manifest.json", "models-0.0.npz", "models-2.0.npz"]
+    assert_same(resumed, ensemble().fit(X, Y))
+
+
+def test_ctrl_c_keeps_the_finished_members_and_epochs(tmp_path, monkeypatch):
+    expected = ensemble(nn.Dropout()).fit(X, Y)
+    monkeypatch.setattr(_checkpoint, "SNAPSHOT_SECONDS", 0)
+    epochs = count_epochs(monkeypatch, interrupt_at=19)
+    bias = ensemble(nn.Dropout(), checkpoint=tmp_path)
+    with pytest.raises(KeyboardInterrupt):
+        bias.fit(X, Y)
+    assert_array_equal(bias.member_accuracy_, expected.member_accuracy_[:2])
+    assert_same(clone(bias).fit(X, Y), expected)
+    assert len(epochs) == 4 * 2 * 4 + 1
+    assert_same(bias.set_params(checkpoint=None, warm_start=True).fit(X, Y), expected)
+
+
+@pytest.mark.parametrize("how", ["checkpoint", "warm_start"])
+@pytest.mark.parametrize(
+    "model",
+    [
+        networks.mlp(max_epochs=2),
+        networks.mlp(max_epochs=1, callbacks=[GradientNormClipping(1)]),
+        make_pipeline(StandardScaler(), networks.mlp(max_epochs=1)),
+        make_pipeline(StandardScaler(), SVC()),
+        RandomForestClassifier(3),
+        HistGradientBoostingClassifier(max_iter=2),
+        KNeighborsClassifier(),
+    ],
+)
+def test_more_members_trains_only_the_new_ones(model, how, tmp_path, trained):
+    params = {"checkpoint": tmp_path / "new" / "run"} if how == "checkpoint" else {how: True}
+    bias = EnsembleClassBias(model, n_estimators=1, cv=2, random_state=0, **params).fit(X, Y)
+    bias = pickle.loads(pickle.dumps(bias))
+    trained.clear()
+    bias.set_params(n_estimators=2).fit(X, Y)
+    assert trained == [(1, 0), (1, 1)]
+    assert_same(bias, EnsembleClassBias(model, n_estimators=2, cv=2, random_state=0).fit(X, Y))
+
+
+def test_an_unseeded_run_resumes_and_fewer_members_need_no_training(tmp_path, trained):
+    first = ensemble(checkpoint=tmp_path, random_state=None).fit(X, Y)
+    trained.clear()
+    second = ensemble(checkpoint=str(tmp_path), random_state=None, n_estimators=3).fit(X, Y)
+    assert not trained
+    assert_array_equal(second.member_accuracy_, first.member_accuracy_[:3])
+
+
+@pytest.mark.parametrize("how", ["checkpoint", "warm_start"])
+@pytest.mark.parametrize(
+    ("params", "data", "cause"),
+    [
+        ({}, (X + np.eye(80, 12, -79) * 1e-9, Y), "X"),
+        ({}, (X[::-1], Y[::-1]), "X"),
+        ({}, (X, Y + 1), "y"),
+        ({}, (X, Y, X[:9], Y[:9]), "X_val"),
+        ({"estimator__lr": 0.02}, (X, Y), "estimator"),
+        ({"estimator": ensemble(nn.ReLU()).estimator}, (X, Y), "estimator"),
+        ({"estimator__callbacks": [("LRScheduler", GradientNormClipping(1))]}, (X, Y), "estimator"),
+        ({"cv": KFold(2)}, (X, Y), "cv"),
+        ({"setting": "full"}, (X, Y), "setting"),
+        ({"random_state": 1}, (X, Y), "random_state"),
+        ({"record_epochs": False}, (X, Y), "record_epochs"),
+    ],
+)
+def test_other_data_or_settings_are_refused(params, data, cause, how, tmp_path):
+    bias = ensemble(n_estimators=1, **{how: tmp_path if how == "checkpoint" else True}).fit(X, Y)
+    before = contents(tmp_path)
+    with pytest.raises(ValueError, match=f"differs? in .*'{cause}'"):
+        bias.set_params(**params).fit(*data)
+    assert contents(tmp_path) == before
+
+
+def test_warm_start_cannot_drop_members():
+    with pytest.raises(ValueError, match="at least the 4 members"):
+        ensemble(warm_start=True).fit(X, Y).set_params(n_estimators=3).fit(X, Y)
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "message"),
+    [
+        ("notes.txt", "mine", "not a checkpoint, and holds 'notes.txt'"),
+        ("manifest.json", '{"name": "my app"}', "not the manifest"),
+        ("manifest.json", json.dumps({"sklearn_classhard_checkpoint": 2}), "format 2.*Upgrade"),
+    ],
+)
+def test_a_folder_that_is_not_ours_is_left_alone(name, text, message, tmp_path):
+    (tmp_path / name).write_text(text)
+    with pytest.raises(CheckpointError, match=message):
+        ensemble(checkpoint=tmp_path).fit(X, Y)
+    with pytest.raises(CheckpointError, match="is a file"):
+        ensemble(checkpoint=tmp_path / name).fit(X, Y)
+    assert contents(tmp_path) == {name: text.encode()}
+
+
+class Touch:
+    def __init__(self, path):
+        self.path = path
+
+    def __reduce__(self):
+        return Path.touch, (self.path,)
+
+
+@pytest.mark.parametrize("damage", ["truncated", "pickled", "other_run"])
+def test_a_bad_file_is_named_and_never_unpickled(damage, tmp_path):
+    bias = ensemble(n_estimators=1, checkpoint=tmp_path / "run").fit(X, Y)
+    path = tmp_path / "run" / "models-0.0.npz"
+    arrays = dict(np.load(path))
+    if damage == "truncated":
+        path.write_bytes(path.read_bytes()[:300])
+    else:
+        pickled = {"0.0/proba": np.array([Touch(tmp_path / "ran")])}
+        np.savez(path, **arrays | (pickled if damage == "pickled" else {"run": "another"}))
+    with pytest.raises(CheckpointError, match=r"models-0\.0\.npz cannot be used"):
+        bias.fit(X, Y)
+    assert not (tmp_path / "ran").exists()
+
+
+class OwnModel(GaussianNB):
+    pass
+
+
+class HoldsAnything(GaussianNB):
+    def fit(self, X, y):
+        self.extra_ = Touch(None).__class__
+        return super().fit(X, y)
+
+
+def test_the_users_own_class_is_stored_but_no_unknown_one(tmp_path):
+    bias = EnsembleClassBias(OwnModel(), n_estimators=1, checkpoint=tmp_path / "own").fit(X, Y)
+    assert_same(clone(bias).fit(X, Y), bias)
+    with pytest.raises(CheckpointError, match=r"cannot safely hold .*Touch"):
+        EnsembleClassBias(HoldsAnything(), checkpoint=tmp_path / "other").fit(X, Y)
+
+
+def test_format_1_still_opens(tmp_path, trained):
+    folder = shutil.copytree(Path(__file__).with_name("format_1"), tmp_path / "run")
+    bias = format_1_ensemble(folder).fit(*FORMAT_1_DATA)
+    assert not trained
+    assert_allclose(bias.class_accuracy_, FORMAT_1_ACCURACY)
+    assert_allclose(bias.predict_proba(FORMAT_1_DATA[0]), bias.proba_, atol=1e-5)
+    assert bias.dynamics_.shape == (30, 5)
+
+
+def format_1_ensemble(folder):
+    net = networks.mlp(module__hidden_layer_sizes=(4,), max_epochs=3, lr=0.1)
+    params = {"setting": "full", "random_state": 0, "record_epochs": True}
+    return EnsembleClassBias(net, n_estimators=2, checkpoint=folder, **params)
+
+
+FORMAT_1_DATA = np.arange(60.0).reshape(30, 2) % 23, np.arange(30) % 23 // 8
+FORMAT_1_ACCURACY = None
