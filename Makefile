@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint benchmark
+.PHONY: demo test lint benchmark gpu-benchmark
 
 demo: $(VENV)/.installed
 	$(BIN)/classhard analyze digits
@@ -21,6 +21,12 @@ benchmark: $(VENV)/.installed
 	$(BIN)/pip install --quiet --editable ".[benchmark]"
 	$(BIN)/python benchmarks/metric_speed.py $(DATA)
 	$(BIN)/python benchmarks/fashion_mnist.py $(DATA)
+	$(BIN)/python benchmarks/ensemble_speed.py $(DATA)
+	$(BIN)/python benchmarks/calibration.py
+
+gpu-benchmark: $(VENV)/.installed
+	$(BIN)/pytest -m gpu
+	$(BIN)/python benchmarks/gpu.py
 
 $(VENV)/.installed: pyproject.toml
 	$(PYTHON) -m venv $(VENV)

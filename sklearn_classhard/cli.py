@@ -19,7 +19,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         result = analyze(
             dataset.images,
             dataset.target_names[dataset.target],
-            ensemble=EnsembleClassBias(n_estimators=options.members),
+            ensemble=EnsembleClassBias(n_estimators=options.members, checkpoint=options.checkpoint),
             device=options.device,
             random_state=options.seed,
         )
@@ -47,6 +47,9 @@ def _make_parser() -> argparse.ArgumentParser:
     )
     command.add_argument(
         "--members", type=int, default=10, metavar="N", help="the ensemble's size (default: 10)"
+    )
+    command.add_argument(
+        "--checkpoint", metavar="FOLDER", help="keep the training there, and resume from it"
     )
     command.add_argument("--device", default="auto", help="auto (default), cpu, cuda or cuda:N")
     command.add_argument("--seed", type=int, default=0, metavar="N", help="(default: 0)")

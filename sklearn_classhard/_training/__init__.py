@@ -2,7 +2,7 @@
 
 from ._checkpoint import Checkpoint
 from ._jobs import Workload
-from ._models import check_classifier, inherit_input_tags, mean_proba
+from ._models import check_classifier, inherit_input_tags, mean_proba, shape_for
 from ._signature import Signature, sign_run
 from ._trainer import DYNAMICS, Member, Trainer, draw_seed
 
@@ -17,5 +17,6 @@ __all__ = [
     "draw_seed",
     "inherit_input_tags",
     "mean_proba",
+    "shape_for",
     "sign_run",
 ]

@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import clone
 from sklearn.dummy import DummyClassifier
+from sklearn.pipeline import Pipeline
 
 from .._device import all_devices
 from .._validation import Floats, Ints, check_numbers, locate_labels, take_rows
@@ -44,13 +45,9 @@ class Backend:
         if is_net(net := last_step(estimator)):
             from ..networks import NetClassifier
 
-            self.estimator = NetClassifier(
-                net, work.classes[np.argsort(work.class_ranks)], device=device
-            )
-            if net is not estimator:
-                self.estimator = clone(estimator).set_params(
-                    **{estimator.steps[-1][0]: self.estimator}
-                )
+            adapted = NetClassifier(net, work.classes[np.argsort(work.class_ranks)], device=device)
+            self.estimator = _with_last_step(estimator, adapted)
+        self.holds_a_net = any(map(is_net, self.estimator.get_params().values()))
 
     def fit(self, jobs: Sequence[Job], device: str, tick: Tick, snapshot: Any) -> list[Fit]:
         """Fit and score the jobs. The ticks add up to 1."""
@@ -58,13 +55,14 @@ class Backend:
         codes = self.work.codes[job.train]
         # A class of one row can leave a fold with one class, which most classifiers refuse.
         model = self._seeded(job) if np.ptp(codes) else DummyClassifier()
-        model.fit(take_rows(self.work.X, job.train), self.work.classes[codes])
+        with self._seeded_torch(job):
+            model.fit(take_rows(self.work.X, job.train), self.work.classes[codes])
         tick(1)
         return [Fit(model, *predict(model, self.work.test_data(job)[0], self.work.classes))]
 
     def export(self, model: Any) -> Arrays:
         """Return a fitted model as plain arrays."""
-        if model is last_step(model) or not hasattr(model[-1], "export_weights"):
+        if not hasattr(last_step(model), "export_weights"):
             return export_model(model, self.estimator)
         return export_model(model[:-1], self.estimator[:-1]) | model[-1].export_weights()
 
@@ -78,10 +76,30 @@ class Backend:
         model[-1].build(head.transform(take_rows(self.work.X, job.train))).import_weights(arrays)
         return model
 
+    def _seeded_torch(self, job: Job) -> AbstractContextManager[None]:
+        """Seed a net that is wrapped in something else, such as a search, and has no parameter."""
+        if not self.holds_a_net:
+            return nullcontext()
+        from ..networks import seeded
+
+        return seeded(job.seed, "cpu")
+
     def _seeded(self, job: Job) -> Any:
         model, rng = clone(self.estimator), np.random.default_rng(job.seed)
         names = sorted(name for name in model.get_params() if name.endswith("random_state"))
         return model.set_params(**{name: int(rng.integers(2**31 - 1)) for name in names})
+
+
+def _with_last_step(estimator: Any, step: Any) -> Any:
+    """Replace the end of a pipeline, or any other estimator. A nested end is flattened."""
+    if not isinstance(estimator, Pipeline):
+        return step
+    (name, end), steps = estimator.steps[-1], estimator.steps[:-1]
+    end = _with_last_step(end, step)
+    tail = (
+        [(f"{name}-{n}", s) for n, s in end.steps] if isinstance(end, Pipeline) else [(name, end)]
+    )
+    return clone(estimator).set_params(steps=steps + tail)
 
 
 class NetBackend(Backend):

@@ -7,10 +7,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import is_classifier
+from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
+from sklearn.preprocessing import FunctionTransformer
 from sklearn.utils import Tags, get_tags
 
-from .._validation import Floats, Ints, Rows, locate_labels
+from .._validation import Floats, Ints, Rows, flatten_images, locate_labels
 
 
 def check_classifier(estimator: Any) -> None:
@@ -52,7 +54,16 @@ def mean_proba(models: Sequence[Any], X: Rows, classes: NDArray[Any]) -> Floats:
 
 def last_step(estimator: Any) -> Any:
     """Return the end of a pipeline, or any other estimator itself."""
-    return estimator[-1] if isinstance(estimator, Pipeline) else estimator
+    return last_step(estimator[-1]) if isinstance(estimator, Pipeline) else estimator
+
+
+def shape_for(estimator: Any, X: Rows) -> Rows:
+    """Flatten images for scikit-learn's own estimators. A net or a custom step may want them so."""
+    first = estimator
+    while isinstance(first, Pipeline | FrozenEstimator):
+        first = first[0] if isinstance(first, Pipeline) else first.estimator
+    is_own = type(first).__module__.startswith("sklearn.")
+    return flatten_images(X) if is_own and not isinstance(first, FunctionTransformer) else X
 
 
 def is_net(estimator: Any) -> bool:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from ..bias import EnsembleClassBias
+from ..bias import ClassStability, EnsembleClassBias
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -14,11 +14,14 @@ class Analysis:
     Attributes
     ----------
     classes : DataFrame
-        A row a class, hardest first: `n_samples`; the mean `accuracy` and its `accuracy_std` over
-        the members; and, under the best measure, `mean_hardness`, `hard_rate` and `easy_rate`.
+        A row a class, hardest first: `n_samples`; the mean `accuracy`; if there is a `stability`,
+        its `accuracy_std`, intervals and rank; and, under the best measure, `mean_hardness`,
+        `hard_rate` and `easy_rate`.
     correlations : DataFrame
         A row for each `space`, `measure` and `statistic`, best first: the `correlation` with class
-        accuracy, its `p_value`, and the `score`, which is 1 for a perfect predictor of errors.
+        accuracy, its `p_value` and, given several members, its 95% interval `low` to `high`; the
+        `score`, which is 1 for a perfect predictor of errors; and the `search_p_value`, which
+        allows for all the rows that were tried.
     samples : DataFrame
         A row a sample, in input order: its `class`, and its `hardness` and `tier` under the best
         measure.
@@ -26,8 +29,12 @@ class Analysis:
         A row a sample, and a column for each space and measure. Larger is harder.
     member_accuracy : DataFrame
         Members x classes.
+    stability : ClassStability or None
+        How sure the ranking is. None if `class_bias` was one accuracy a class.
+    noise_ceiling : float or None
+        Given several members, the score that even a perfect measure could expect.
     ensemble : EnsembleClassBias or None
-        The fitted ensemble, or None if `class_bias` was given as a table.
+        The fitted ensemble, or None if `class_bias` was given.
     method : str
         The kind of correlation.
     """
@@ -37,6 +44,8 @@ class Analysis:
     samples: pd.DataFrame
     hardness: pd.DataFrame
     member_accuracy: pd.DataFrame
+    stability: ClassStability | None
+    noise_ceiling: float | None
     ensemble: EnsembleClassBias | None
     method: str
 
@@ -49,33 +58,46 @@ class Analysis:
         return "\n\n".join([self._list_classes(), self._list_measures(), self._conclude()])
 
     def _list_classes(self) -> str:
-        table = self.classes[["n_samples", "accuracy", "accuracy_std"]].dropna(axis=1)
-        table = table.rename(columns={"n_samples": "rows", "accuracy_std": "std"}).reset_index()
+        table = self.classes[["n_samples", "accuracy"]].rename(columns={"n_samples": "rows"})
+        if self.stability:
+            table = table.join(self.stability.format_classes().drop(columns="accuracy"))
         n_members = len(self.member_accuracy)
         source = f" (mean of {n_members} members)" if n_members > 1 else ""
-        text = table.to_string(index=False, float_format="{:.3f}".format, col_space=6)
-        return f"Classes from hardest to easiest, by accuracy{source}\n\n{text}"
+        text = table.reset_index().to_string(index=False, float_format="{:.3f}".format, col_space=8)
+        note = f"\n\n{self.stability.describe_noise()}" if self.stability else ""
+        return f"Classes from hardest to easiest, by accuracy{source}\n\n{text}{note}"
 
     def _list_measures(self) -> str:
-        # Each measure's best row, since the rows are sorted.
-        table = self.correlations.drop_duplicates("measure")
-        text = table[["measure", "space", "statistic", "correlation", "p_value"]].to_string(
-            index=False,
-            formatters={"correlation": "{:+.2f}".format, "p_value": "{:.4f}".format},
-            col_space=10,
-        )
+        rows = self.correlations.drop_duplicates("measure")  # each one's best, as they are sorted
+        table = rows[["measure", "space", "statistic"]].copy()
+        table["correlation"] = rows["correlation"].map("{:+.2f}".format)
+        if "low" in rows:
+            table["interval"] = list(map("{:+.2f} to {:+.2f}".format, rows["low"], rows["high"]))
+        table["search p"] = rows["search_p_value"].map(_format_p)
         return (
             f"Each measure's best {self.method.title()} correlation with class accuracy\n"
-            f"(negative is expected of a mean or a hard rate, positive of an easy rate)\n\n{text}"
+            "(negative is expected of a mean or a hard rate, positive of an easy rate)\n\n"
+            + table.to_string(index=False, col_space=9)
         )
 
     def _conclude(self) -> str:
         best = self.best
+        if len(self.classes) < 5:
+            return f"With {len(self.classes)} classes, no correlation can be told from chance."
         if best["score"] <= 0:
             return "No measure predicts which classes are hard."
         statistic = "class mean" if best["statistic"] == "mean" else f"{best['statistic']} rate"
-        return (
+        verdict = "unlikely to be luck" if best["search_p_value"] <= 0.05 else "possibly luck"
+        lines = [
             f"Best predictor: the {statistic} of {best['measure']} in the {best['space']} space "
-            f"({best['correlation']:+.2f}).\nIt is the best of {len(self.correlations)} tries, so "
-            "its p-value is too hopeful."
-        )
+            f"({best['correlation']:+.2f}).",
+            f"As the best of {len(self.correlations)} tries, that is "
+            f"{verdict} (p: {_format_p(best['search_p_value'])}).",
+        ]
+        if self.noise_ceiling is not None:
+            lines.append(f"Seed noise would hold a perfect measure to {self.noise_ceiling:.2f}.")
+        return "\n".join(lines)
+
+
+def _format_p(value: float) -> str:
+    return "<0.001" if value < 0.001 else f"{value:.3f}"

@@ -12,10 +12,16 @@ from sklearn.frozen import FrozenEstimator
 
 from .._progress import progress_bar
 from .._validation import Rows, check_numbers, check_option, encode_labels
-from ..bias import EnsembleClassBias
+from ..bias import ClassStability, EnsembleClassBias, class_stability
 from ..exceptions import ConstantInputWarning
 from ..hardness import TIERS, HardnessPartitioner, HardnessProfile
-from ..scoring import METHODS, STATISTICS, ClassHardnessScorer, read_class_bias
+from ..scoring import (
+    METHODS,
+    STATISTICS,
+    ClassHardnessScorer,
+    max_statistic_p_values,
+    read_class_bias,
+)
 from ._result import Analysis
 from ._spaces import check_dimensions, feature_spaces
 
@@ -124,17 +130,35 @@ def analyze(
         },
         index=hardness.index,
     )
-    table = pd.DataFrame(
-        {
-            "n_samples": np.bincount(codes),
-            "accuracy": scorers["mean"].class_accuracy_,
-            "accuracy_std": members.std().to_numpy()[: len(classes)],
-            "mean_hardness": scorers["mean"].class_statistic_.iloc[:, best],
-            "hard_rate": scorers["hard"].class_statistic_.iloc[:, best],
-            "easy_rate": scorers["easy"].class_statistic_.iloc[:, best],
-        }
-    ).sort_values(["accuracy", "mean_hardness"], ascending=[True, False])
-    return Analysis(table, correlations, samples, hardness, members, ensemble, method)
+    members = members.iloc[:, : len(classes)]
+    stability = None
+    if len(members) > 1 or ensemble is not None:
+        stability = class_stability(ensemble if known_bias is None else members)
+    table = _describe_classes(scorers, best, np.bincount(codes), stability)
+    ceiling = scorers["mean"].noise_ceiling_
+    return Analysis(
+        table, correlations, samples, hardness, members, stability, ceiling, ensemble, method
+    )
+
+
+def _describe_classes(
+    scorers: dict[str, ClassHardnessScorer],
+    best: int,
+    sizes: NDArray[Any],
+    stability: ClassStability | None,
+) -> pd.DataFrame:
+    table = pd.DataFrame({"n_samples": sizes, "accuracy": scorers["mean"].class_accuracy_})
+    if stability:
+        table = table.join(
+            stability.classes.drop(columns="accuracy").rename(columns={"std": "accuracy_std"})
+        )
+    for statistic, name in (
+        ("mean", "mean_hardness"),
+        ("hard", "hard_rate"),
+        ("easy", "easy_rate"),
+    ):
+        table[name] = scorers[statistic].class_statistic_.iloc[:, best]
+    return table.sort_values(["accuracy", "mean_hardness"], ascending=[True, False])
 
 
 def _choose_ensemble(ensemble: Any, class_bias: Any, device: str, random_state: Any) -> Any:
@@ -176,6 +200,9 @@ def _rank_correlations(scorers: dict[str, ClassHardnessScorer], columns: pd.Inde
     tables = {name: scorer.correlations_.set_axis(columns) for name, scorer in scorers.items()}
     table = pd.concat(tables, names=["statistic"]).reorder_levels([1, 2, 0]).reset_index()
     table["score"] = table["correlation"] * np.where(table["statistic"] == "easy", 1, -1) + 0.0
+    table["search_p_value"] = max_statistic_p_values(
+        [[(scorer, slice(i, i + 1))] for scorer in scorers.values() for i in range(len(columns))]
+    )
     # A draw goes to the earlier row: class means before rates, and the input before projections.
     return table.sort_values(
         "score", ascending=False, key=lambda score: score.round(12), kind="stable"

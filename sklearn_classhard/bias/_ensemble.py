@@ -11,7 +11,7 @@ from sklearn.utils import Tags, check_scalar
 from sklearn.utils.validation import check_is_fitted
 
 from .._device import check_device
-from .._rows import FittedRows
+from .._fitted_rows import FittedRows
 from .._training import (
     Checkpoint,
     Signature,
@@ -21,6 +21,7 @@ from .._training import (
     draw_seed,
     inherit_input_tags,
     mean_proba,
+    shape_for,
     sign_run,
 )
 from .._validation import (
@@ -143,7 +144,7 @@ class EnsembleClassBias(ClassifierMixin, BaseEstimator):
         is_warm = self.warm_start and hasattr(self, "estimators_")
         if not is_warm:
             self._forget()
-        X = check_model_input(X, self, reset=not is_warm)
+        X = self._check_rows(X, reset=not is_warm)
         classes, codes = encode_labels(y, X.shape[0])
         scored = (X, codes) if self.setting == "full" else None
         if X_val is not None or y_val is not None:
@@ -190,7 +191,7 @@ class EnsembleClassBias(ClassifierMixin, BaseEstimator):
         """
         check_is_fitted(self, "estimators_")
         models = [model for member in self.estimators_ for model in member]
-        return mean_proba(models, check_model_input(X, self, reset=False), self.classes_)
+        return mean_proba(models, self._check_rows(X, reset=False), self.classes_)
 
     def predict(self, X: Rows) -> NDArray[Any]:
         """Return the label of highest mean probability.
@@ -226,10 +227,11 @@ class EnsembleClassBias(ClassifierMixin, BaseEstimator):
         check_is_fitted(self, "estimators_")
         if self._out_of_fold_rows is None:
             return self.predict_proba(X)
-        X = check_model_input(X, self, reset=False)
+        X = self._check_rows(X, reset=False)
         codes = None if y is None else encode_known_labels(y, X.shape[0], self.classes_)
-        proba = self._out_of_fold_rows.recall(self.proba_, X, codes)
-        if len(new := np.flatnonzero(np.isnan(proba[:, 0]))):
+        twins = self._out_of_fold_rows.find(X, codes)
+        proba = self.proba_[twins]
+        if len(new := np.flatnonzero(twins < 0)):
             proba[new] = self.predict_proba(take_rows(X, new))
         return proba
 
@@ -271,6 +273,9 @@ class EnsembleClassBias(ClassifierMixin, BaseEstimator):
         check_classifier(self.estimator)
         return self.estimator
 
+    def _check_rows(self, X: Rows, *, reset: bool) -> Rows:
+        return shape_for(self.estimator, check_model_input(X, self, reset=reset))
+
     def _check_val(
         self, X_val: Rows, y_val: ArrayLike | None, classes: NDArray[Any]
     ) -> tuple[Rows, Ints]:
@@ -281,7 +286,7 @@ class EnsembleClassBias(ClassifierMixin, BaseEstimator):
                 'setting="full" scores on the training rows, so X_val would go unused. Leave it '
                 'out, or use setting="part".'
             )
-        X_val = check_model_input(X_val, self, reset=False)
+        X_val = self._check_rows(X_val, reset=False)
         codes = encode_known_labels(y_val, X_val.shape[0], classes)
         if len(absent := np.delete(classes, codes)):
             raise ValueError(f"y_val has no rows of the classes {quote(absent)} to score.")

@@ -11,7 +11,7 @@ from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from .._rows import FittedRows
+from .._fitted_rows import FittedRows
 from .._validation import (
     Floats,
     Ints,
@@ -53,8 +53,11 @@ class Evidence(Protocol):
     def fit(self, X: Rows, codes: Ints, classes: NDArray[Any]) -> Quantities:
         """Learn the rows, and describe each as if it were not among them."""
 
-    def describe(self, X: Rows, codes: Ints | None) -> Quantities:
-        """Describe new rows, under guessed labels if `codes` is None."""
+    def describe(self, X: Rows, codes: Ints | None, twins: Ints) -> Quantities:
+        """Describe rows, under guessed labels if `codes` is None.
+
+        `twins` holds the fitted row that each is, under another label, or -1 for a new one.
+        """
 
 
 class HardnessTransformer(TransformerMixin, BaseEstimator, ABC):
@@ -145,7 +148,7 @@ class HardnessTransformer(TransformerMixin, BaseEstimator, ABC):
         y : array-like of shape (n_samples,), default=None
             Their labels.
         held_out : bool, default=False
-            If true, a row that equals a fitted one is a new duplicate of it, not that row itself.
+            If true, every row is new, even one that equals a fitted row or is a noisy copy of it.
 
         Returns
         -------
@@ -155,17 +158,33 @@ class HardnessTransformer(TransformerMixin, BaseEstimator, ABC):
         check_is_fitted(self, "hardness_")
         X = self._check_rows(X, reset=False)
         codes = None if y is None else encode_known_labels(y, X.shape[0], self.classes_)
-        fitted = self.hardness_.reshape(-1, len(self._columns))
-        hardness = np.full((X.shape[0], fitted.shape[1]), np.nan)
-        if codes is None or self._learns_rows():
-            hardness = self._fitted_rows.recall(fitted, X, codes, singly=not held_out)
-        new = np.flatnonzero(np.isnan(hardness[:, 0]))
-        if len(new):
-            X = X if len(new) == len(hardness) else take_rows(X, new)
-            codes = None if codes is None else codes[new]
-            described = [source.describe(X, codes) for source in self._evidence]
-            hardness[new] = self._orient(self._apply_formulas(described))
+        twins = np.full(X.shape[0], -1)
+        if not held_out and (codes is None or self._learns_rows()):
+            twins = self._fitted_rows.find(X, codes)
+        hardness = self.hardness_.reshape(-1, len(self._columns))[twins]
+        is_relabelled = codes is not None and codes != self._fitted_rows.codes[twins]
+        if len(rest := np.flatnonzero((twins < 0) | is_relabelled)):
+            X = X if len(rest) == len(hardness) else take_rows(X, rest)
+            codes = None if codes is None else codes[rest]
+            described = [source.describe(X, codes, twins[rest]) for source in self._evidence]
+            hardness[rest] = self._orient(self._apply_formulas(described))
         return hardness
+
+    def was_fitted_on(self, X: Rows) -> bool:
+        """Tell whether `X` is the fitted batch, up to what an earlier step's `transform` changes.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+            The rows.
+
+        Returns
+        -------
+        bool
+            True if they are all the fitted rows, in their order.
+        """
+        check_is_fitted(self, "hardness_")
+        return self._fitted_rows.is_batch(self._check_rows(X, reset=False))
 
     def get_feature_names_out(self, input_features: ArrayLike | None = None) -> NDArray[Any]:
         """Name the output columns by their keys, with ``neg_`` before a negated one.

@@ -5,6 +5,7 @@ from numbers import Integral
 from typing import Any, Literal
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 from scipy import sparse
 from sklearn.utils import check_scalar
@@ -12,7 +13,7 @@ from sklearn.utils import check_scalar
 from .._device import check_device
 from .._parallel import row_blocks, thread_map
 from .._rows import fingerprints, rank_classes
-from .._validation import Floats, Ints, Matrix, check_option
+from .._validation import Floats, Ints, Matrix, Rows, check_numbers, check_option
 from ..neighbors import METRICS, Neighborhoods, NeighborSearch
 from ._base import Quantities
 from ._curvature import Curvature
@@ -45,14 +46,15 @@ class Geometry:
         self.metric, self.device = metric, check_device(device)
         self.curvature = curvature or Curvature()
 
-    def fit(self, X: Matrix, codes: Ints, classes: NDArray[Any]) -> Quantities:
+    def fit(self, X: Rows, codes: Ints, classes: NDArray[Any]) -> Quantities:
         """Learn the rows, and describe each by the others."""
+        X = _as_matrix(X)
         keys = fingerprints(X)
         self.class_ranks = rank_classes(keys, codes)
         labels = self.class_ranks[codes]
         order = np.lexsort((labels, keys))
         is_first = np.r_[True, (np.diff(keys[order]) != 0) | (np.diff(labels[order]) != 0)]
-        point_of_row = np.empty_like(order)
+        self.point_of_row = point_of_row = np.empty_like(order)
         point_of_row[order] = np.cumsum(is_first) - 1
         self.labels = labels[order[is_first]]
         self.search = self._make_search(X[order[is_first]], np.bincount(point_of_row))
@@ -60,15 +62,18 @@ class Geometry:
             self.centroids = self._make_search(self._class_means())
         return {name: v[point_of_row] for name, v in self._describe(None, self.labels).items()}
 
-    def describe(self, X: Matrix, codes: Ints | None) -> Quantities:
+    def describe(self, X: Rows, codes: Ints | None, twins: Ints) -> Quantities:
         """Describe new rows, under their neighbours' majority label if `codes` is None."""
         labels = None if codes is None else self.class_ranks[codes]
-        return self._describe(self.search.like_points(X), labels)
+        own_points = np.where(twins < 0, -1, self.point_of_row[twins])
+        return self._describe(self.search.like_points(_as_matrix(X)), labels, own_points)
 
     def _make_search(self, points: Matrix, counts: Ints | None = None) -> NeighborSearch:
         return NeighborSearch(points, counts, metric=self.metric, device=self.device)
 
-    def _describe(self, queries: Matrix | None, labels: Ints | None) -> Quantities:
+    def _describe(
+        self, queries: Matrix | None, labels: Ints | None, twins: Ints | None = None
+    ) -> Quantities:
         def summarize(found: Neighborhoods) -> Floats:
             own = self._vote(found) if labels is None else labels[found.queries]
             is_same = self.labels[found.points] == np.repeat(own, found.sizes)
@@ -79,7 +84,7 @@ class Geometry:
 
         known: Quantities = {}
         if labels is None or set(self.needs) != {"centroids"}:
-            own, *columns = self.search.summarize(summarize, self.n_neighbors, queries).T
+            own, *columns = self.search.summarize(summarize, self.n_neighbors, queries, twins).T
             known.update(zip(_FROM_NEIGHBORS + _FROM_CURVATURE, columns, strict=False))
             labels = own.astype(np.int64)
         if "centroids" in self.needs:
@@ -125,6 +130,11 @@ class Geometry:
             "own_centroid": self.centroids.distance.paired(rows, self.centroids.points, labels),
             "other_centroid": self.centroids.summarize(nearest_other, 2, rows),
         }
+
+
+def _as_matrix(X: Rows) -> Matrix:
+    # A profile keeps a DataFrame whole for its model, and has checked everything else.
+    return check_numbers(X) if isinstance(X, pd.DataFrame) else X
 
 
 def _compare_classes(found: Neighborhoods, is_same: NDArray[np.bool_]) -> list[Floats]:

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from sklearn.utils import Tags
 
-from .._training import inherit_input_tags
+from .._training import inherit_input_tags, shape_for
 from .._validation import Floats, Rows, check_model_input
 from ._base import Evidence, HardnessTransformer, Quantities, with_shared_docs
 from ._predictions import Predictions, is_precomputed
@@ -34,7 +34,7 @@ class ModelMetric(HardnessTransformer):
         return [Predictions(self.estimator, self.cv, self.random_state)]
 
     def _check_rows(self, X: Rows, *, reset: bool) -> Rows:
-        return check_model_input(X, self, reset=reset)
+        return shape_for(self.estimator, check_model_input(X, self, reset=reset))
 
     def _learns_rows(self) -> bool:
         return not is_precomputed(self.estimator)

@@ -33,14 +33,14 @@ class Predictions:
         """Describe each row by a model that was not trained on it."""
         self.classes = classes
         if is_precomputed(self.estimator) or isinstance(self.estimator, FrozenEstimator):
-            return self.describe(X, codes)
+            return self.describe(X, codes, np.full(len(codes), -1))
         estimator = _default_classifier(X) if self.estimator is None else self.estimator
         work = Workload(X, codes, classes, cv=self.cv)
         (member,) = Trainer(estimator, work).members(range(1), draw_seed(self.random_state))
-        self.models = member.models
-        return _split(work.pool_duplicates(member.proba), codes)
+        self.models, self.proba = member.models, work.pool_duplicates(member.proba)
+        return _split(self.proba, codes)
 
-    def describe(self, X: Rows, codes: Ints | None) -> Quantities:
+    def describe(self, X: Rows, codes: Ints | None, twins: Ints) -> Quantities:
         """Describe new rows, under the predicted label if `codes` is None."""
         if is_precomputed(self.estimator):
             proba = _check_probabilities(X, self.classes)
@@ -48,6 +48,7 @@ class Predictions:
             proba = self._frozen_proba(X, codes)
         else:
             proba = mean_proba(self.models, X, self.classes)
+            proba[twins >= 0] = self.proba[twins[twins >= 0]]
         return _split(proba, proba.argmax(axis=1) if codes is None else codes)
 
     def _frozen_proba(self, X: Rows, codes: Ints | None) -> Floats:
@@ -72,12 +73,14 @@ def _default_classifier(X: Rows) -> Any:
         FunctionTransformer(check_numbers),
         StandardScaler(with_mean=not sparse.issparse(X)),
         LogisticRegression(max_iter=1000),
-    )
+    ).set_output(transform="default")
 
 
 def _check_probabilities(X: Rows, classes: NDArray[Any]) -> Floats:
     if isinstance(X, pd.DataFrame) and X.columns.is_unique:
         columns = locate_labels(classes, X.columns)
+        if (columns < 0).any():  # a file's header is text, whatever the labels are
+            columns = locate_labels(classes.astype(str), X.columns.astype(str))
         if len(columns) == X.shape[1] and (columns >= 0).all():
             X = X.iloc[:, columns]
     proba = to_dense(check_numbers(X))

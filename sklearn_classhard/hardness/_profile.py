@@ -3,10 +3,13 @@
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from .._validation import Floats, check_option, quote
+import pandas as pd
+
+from .._validation import Floats, Rows, check_option, quote
 from . import _geometric, _model_based
 from ._base import Evidence, HardnessTransformer
 from ._geometry import Geometry
+from ._predictions import is_precomputed
 
 _GEOMETRIC = (
     _geometric.CentroidDistance,
@@ -104,6 +107,15 @@ class HardnessProfile(HardnessTransformer):
         if any(issubclass(m, _model_based.ModelMetric) for m in measures):
             evidence += _model_based.ModelMetric(self.estimator)._make_evidence()
         return evidence
+
+    def _check_rows(self, X: Rows, *, reset: bool) -> Rows:
+        rows = super()._check_rows(X, reset=reset)
+        # A model may go by the names of the columns.
+        return X if self.estimator is not None and isinstance(X, pd.DataFrame) else rows
+
+    def _learns_rows(self) -> bool:
+        is_geometric = any(issubclass(m, _geometric.GeometricMetric) for m in self._columns)
+        return is_geometric or not is_precomputed(self.estimator)
 
     def _as_attribute(self, columns: Floats) -> Floats:
         return columns

@@ -8,6 +8,7 @@ from .._validation import Floats
 _Z_LIMIT = 3.3  # the slope's range is taken within this many standard deviations
 _Z_GRID = np.linspace(-_Z_LIMIT, _Z_LIMIT, 1321)
 _LARGE_BLOCK = 0.1  # the share of the rows from which a block at an end names the family
+_PLAIN_TAIL = 0.025
 
 Cuts = tuple[float, float]
 
@@ -16,7 +17,7 @@ class ScoreCurve:
     """Sorted scores. A cut is first a number of rows, then a score between two distinct ones."""
 
     def __init__(self, scores: Floats) -> None:
-        self.scores = np.sort(scores)
+        self.scores = _merge_round_off(np.sort(scores))
         # Equal scores share a tier, so only these positions can take a cut.
         self.gaps = np.flatnonzero(self.scores[1:] > self.scores[:-1]) + 1
 
@@ -77,6 +78,16 @@ class ScoreCurve:
         return float(middle if below <= middle < above else below)
 
 
+def _merge_round_off(scores: Floats) -> Floats:
+    """Make sorted scores equal that differ only by round-off, as a change of units leaves them."""
+    size = np.abs(scores[1:])
+    # Scores that were shifted far have real gaps in their last digits.
+    spread = np.ptp(scores[[len(scores) // 100, -1 - len(scores) // 100]])
+    margin = np.clip(1e-9 * spread, 1e-15 * size, 1e-12 * size)
+    is_new = np.r_[True, np.diff(scores) > margin]
+    return scores[is_new][np.cumsum(is_new) - 1]
+
+
 def _without_outliers(scores: Floats) -> Floats:
     """Drop each end score that lies over twice as far from the others as they span."""
     while len(scores) > 10:
@@ -94,6 +105,9 @@ def _medium_stretch(scores: Floats, threshold: float) -> tuple[float, float]:
     if slopes is None:
         return 0, 1
     is_flat = slopes <= slopes.min() + threshold * np.ptp(slopes)
+    if np.average(is_flat, weights=np.exp(-(_Z_GRID**2) / 2)) < 0.1:
+        # Hardly any row is on a flat stretch, and cutting there would make nearly all rows a tail.
+        return _PLAIN_TAIL, 1 - _PLAIN_TAIL
     if is_flat[0] and is_flat[-1]:
         # Steep inside only, as probabilities are: the flat ends are the tiers.
         low, high = ndtr(_Z_GRID[~is_flat][[0, -1]])

@@ -53,9 +53,9 @@ class Distance:
         a_rows = np.arange(A.shape[0])
         return self.finish(self.power_sums(self.embed(A), a_rows, self.embed(B), b_rows))
 
-    def round_off(self, A: Matrix) -> Floats:
-        """Bound how far storing decimals in binary may part two equal lengths from each row."""
-        return 2 * _EPSILON * row_power_sums(A, self.power) ** (1 / self.power)
+    def norms(self, A: Matrix) -> Floats:
+        """Return the length of each embedded row."""
+        return row_power_sums(A, self.power) ** (1 / self.power)
 
 
 def row_power_sums(X: Matrix, power: int) -> Floats:

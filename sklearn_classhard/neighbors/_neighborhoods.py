@@ -8,6 +8,8 @@ from numpy.typing import NDArray
 
 from .._validation import Floats, Ints
 
+_EPSILON = np.finfo(np.float64).eps
+
 
 @dataclass(frozen=True)
 class Neighborhoods:
@@ -51,9 +53,12 @@ class Neighborhoods:
 
 @njit(cache=True, nogil=True)
 def share_places(
-    sizes: Ints, lengths: Floats, counts: Ints, k: int, round_off: Floats
+    sizes: Ints, lengths: Floats, counts: Ints, k: int, norms: Floats, precision: float
 ) -> tuple[Ints, Floats, NDArray[np.bool_], Floats]:
     """Give out each query's `k` places among its candidates, which are laid end to end.
+
+    `norms` are the queries' own lengths, and `precision` is the epsilon of the numbers that the
+    rows came in. A length that is nothing but their round-off is set to 0.
 
     Returns the order that sorts each query's candidates; in that order, their weights and whether
     they are tied for nearest; and for each query the greatest length that would earn a place.
@@ -66,14 +71,17 @@ def share_places(
     for query in range(len(sizes)):
         start, stop = stop, stop + sizes[query]
         ranked = np.argsort(lengths[start:stop], kind="mergesort")
-        nearest, last, seen = 0.0, 0.0, 0
+        order[start:stop] = start + ranked
+        last, seen = 0.0, 0
+        for i in order[start:stop]:
+            if seen < k and counts[i]:
+                last, seen = lengths[i], seen + counts[i]
+        # A step such as PCA leaves identical rows a little apart, and x/0 would become x/noise.
+        noise, nearest = min(256 * precision * (norms[query] + last), 1e-5 * last), np.inf
         for i in range(start, stop):
-            order[i] = start + ranked[i - start]
-            if seen < k:
-                last = lengths[order[i]]
-                nearest = nearest if seen else last
-                seen += counts[order[i]]
-        margin = _tie_margin(last, round_off[query])
+            lengths[i] *= lengths[i] > noise
+            nearest = min(nearest, lengths[i]) if counts[i] else nearest
+        margin = _tie_margin(last, norms[query])
         reach[query] = last + margin
         inside, tied = 0, 0
         for i in order[start:stop]:
@@ -84,12 +92,14 @@ def share_places(
         for i in range(start, stop):
             length, count = lengths[order[i]], counts[order[i]]
             if length <= last + margin:
-                weights[i] = count if length < last - margin else count * (k - inside) / tied
-            is_nearest[i] = length <= nearest + _tie_margin(nearest, round_off[query])
+                weights[i] = (
+                    count if length < last - margin else count * (min(k, seen) - inside) / tied
+                )
+            is_nearest[i] = length <= nearest + _tie_margin(nearest, norms[query])
     return order, weights, is_nearest, reach
 
 
 @njit(cache=True, nogil=True, inline="always")
-def _tie_margin(length: float, round_off: float) -> float:
+def _tie_margin(length: float, norm: float) -> float:
     """Lengths this close are equal but for rounding, as 0.3 - 0.2 and 0.2 - 0.1 are."""
-    return min(max(round_off, 1e-12 * length), 1e-7 * length)
+    return min(max(2 * _EPSILON * norm, 1e-12 * length), 1e-7 * length)

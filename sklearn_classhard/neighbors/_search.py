@@ -39,6 +39,8 @@ class NeighborSearch:
         The distance.
     device : {"auto", "cpu", "cuda", "cuda:N"}, default="auto"
         Where dense rows are shortlisted. The result is the same on each.
+    precision : float, default=None
+        The epsilon of the numbers that the rows came in, by default that of the points' type.
     """
 
     def __init__(
@@ -48,14 +50,19 @@ class NeighborSearch:
         *,
         metric: str = "euclidean",
         device: str = "auto",
+        precision: float | None = None,
     ) -> None:
         check_option("metric", metric, METRICS)
         self.points = points
         self.counts = np.ones(points.shape[0], np.int64) if counts is None else counts
         self.distance = Distance(metric)
         self.device = check_device(device)
+        # On a line, rows come within round-off of each other by chance.
+        self.precision = precision or float(np.finfo(points.dtype).eps) * (points.shape[1] > 1)
 
-    def summarize(self, summarize: Summarize, k: int, queries: Matrix | None = None) -> Floats:
+    def summarize(
+        self, summarize: Summarize, k: int, queries: Matrix | None = None, twins: Ints | None = None
+    ) -> Floats:
         """Reduce each query's `k` nearest neighbours to a row of numbers.
 
         Parameters
@@ -66,13 +73,15 @@ class NeighborSearch:
             The number of neighbours. It shrinks if there are fewer rows.
         queries : {ndarray, csr_array} of shape (n_queries, n_features), default=None
             By default the points, each left out of its own neighbourhood.
+        twins : ndarray of shape (n_queries,), default=None
+            For each of `queries`, the point that it is and must not find, or -1.
 
         Returns
         -------
         ndarray of shape (n_queries, n_outputs)
             The rows that `summarize` returned, in the order of the queries.
         """
-        join = _Join(self, queries, k)
+        join = _Join(self, queries, twins, k)
         members, ceilings = join.shortlist()
 
         def settle(rows: slice) -> list[tuple[Ints, Floats]]:
@@ -97,11 +106,13 @@ class NeighborSearch:
 class _Join:
     """One search of the points for one set of queries."""
 
-    def __init__(self, search: NeighborSearch, queries: Matrix | None, k: int) -> None:
+    def __init__(
+        self, search: NeighborSearch, queries: Matrix | None, twins: Ints | None, k: int
+    ) -> None:
         self.search = search
         self.distance = search.distance
-        self.is_self_join = queries is None
-        self.k = min(k, int(search.counts.sum()) - self.is_self_join)
+        self.k = k
+        self.twins = np.arange(search.points.shape[0]) if queries is None else twins
         self.points = self.distance.embed(search.points)
         self.queries = (
             self.points if queries is None else self.distance.embed(search.like_points(queries))
@@ -154,11 +165,14 @@ class _Join:
         power = self.distance.power
         owners, candidates = np.repeat(rows, sizes), np.ascontiguousarray(candidates)
         sums = self.distance.power_sums(self.queries, owners, self.points, candidates)
-        counts = self.search.counts[candidates] - (self.is_self_join & (owners == candidates))
-        round_off = self.distance.round_off(self.queries[rows])
+        counts = self.search.counts[candidates]
+        if self.twins is not None:
+            counts -= self.twins[owners] == candidates
+        lengths, norms = sums ** (1 / power), self.distance.norms(self.queries[rows])
         order, weights, is_nearest, reach = share_places(
-            sizes, sums ** (1 / power), counts, self.k, round_off
+            sizes, lengths, counts, self.k, norms, self.search.precision
         )
+        sums[lengths == 0] = 0
         reach **= power
         is_settled = reach < ceilings
         keep = (weights > 0) & np.repeat(is_settled, sizes)

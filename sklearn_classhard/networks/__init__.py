@@ -4,7 +4,7 @@ from ._classifier import NetClassifier
 from ._mending import resettable_layers
 from ._modules import MLP, LeNet, ResNet56
 from ._recipes import RecipeNet, lenet, mlp, resnet56
-from ._seeding import repeatable_convolutions
+from ._seeding import repeatable_convolutions, seeded
 from ._team import Task, Team
 
 __all__ = [
@@ -20,4 +20,5 @@ __all__ = [
     "repeatable_convolutions",
     "resettable_layers",
     "resnet56",
+    "seeded",
 ]

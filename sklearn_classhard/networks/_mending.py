@@ -28,7 +28,7 @@ def mend_defaults(net: Any, sample: Rows) -> None:
         net.set_params(dataset=Table, iterator_train=Batches, iterator_valid=Batches)
     if isinstance(net.module, nn.Module):
         for layer in resettable_layers(net.module):
-            layer.reset_parameters()
+            _reset_method(layer)()
     add_callback(net, "guard", Guard())
     net.initialize()
     for callback in callbacks:
@@ -41,11 +41,17 @@ def mend_defaults(net: Any, sample: Rows) -> None:
 
 def resettable_layers(module: nn.Module) -> list[Any]:
     """Return the layers of a module instance that each member draws anew: all but the frozen."""
+    # Inner layers first, as when the module was made.
     return [
         layer
-        for layer in module.modules()
-        if hasattr(layer, "reset_parameters") and all(w.requires_grad for w in layer.parameters())
+        for layer in reversed(list(module.modules()))
+        if _reset_method(layer) and all(weight.requires_grad for weight in layer.parameters())
     ]
+
+
+def _reset_method(layer: nn.Module) -> Any:
+    # torch's attention layers have theirs under the second name.
+    return getattr(layer, "reset_parameters", None) or getattr(layer, "_reset_parameters", None)
 
 
 def ties_units_to_labels(net: Any) -> bool:

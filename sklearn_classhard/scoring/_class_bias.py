@@ -34,6 +34,7 @@ def read_class_bias(class_bias: Any, classes: NDArray[Any]) -> pd.DataFrame:
     if absent := [label for label in table.columns[others] if label not in excused]:
         raise ValueError(
             f"class_bias has other classes than y, which lacks {quote(absent)}. In a search, use "
-            "cv=StratifiedKFold(shuffle=True), so that each fold holds every class."
+            "cv=StratifiedKFold(shuffle=True), so that each fold holds every class. For a class of "
+            "one row, pass the ensemble's own table, which knows of it."
         )
     return table.iloc[:, np.r_[columns, others]]

@@ -75,7 +75,8 @@ def _flatten(estimator: Any) -> list[Any]:
 
 def _transform(step: Any, X: Rows, labels: ArrayLike) -> Rows:
     if isinstance(step, HardnessTransformer):
-        return step.transform(X, labels, held_out=True)
+        # A search that returns its training scores passes the fitted rows here too.
+        return step.transform(X, labels, held_out=not step.was_fitted_on(X))
     if not _holds_a_metric(step):
         return step.transform(X)
     if not isinstance(step, FeatureUnion):

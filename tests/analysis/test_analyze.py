@@ -35,6 +35,19 @@ def test_finds_the_planted_hard_classes():
     rates = result.samples["tier"].eq("hard").groupby(result.samples["class"]).mean()
     assert_allclose(result.classes["hard_rate"].sort_index(), rates)
     assert "hardest to easiest" in str(result)
+    assert result.classes.loc["d", "rank_low"] == 1 < result.classes.loc["a", "rank_low"]
+    assert result.best["low"] <= result.best["correlation"] <= result.best["high"]
+    assert result.correlations["search_p_value"].is_monotonic_increasing
+
+
+def test_the_best_of_many_tries_is_not_taken_at_face_value(digits):
+    own, adjusted = [], []
+    for seed in range(4):
+        bias = pd.Series(np.random.default_rng(seed).random(10))
+        best = analyze(digits[0][:200], digits[1][:200], class_bias=bias).best
+        own.append(best["p_value"])
+        adjusted.append(best["search_p_value"])
+    assert min(own) < 0.05 < min(adjusted)
 
 
 @pytest.mark.parametrize("statistic", ["hard", "easy", "mean"])

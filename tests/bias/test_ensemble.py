@@ -8,7 +8,7 @@ from scipy import sparse
 from sklearn.compose import make_column_transformer
 from sklearn.linear_model import LogisticRegression, RidgeClassifier
 from sklearn.metrics import recall_score
-from sklearn.model_selection import KFold, cross_val_predict
+from sklearn.model_selection import GridSearchCV, KFold, cross_val_predict
 from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
@@ -75,6 +75,10 @@ def test_row_order_and_label_names_change_nothing(name):
     [
         networks.mlp(max_epochs=1),
         make_pipeline(StandardScaler(), networks.mlp(max_epochs=1)),
+        make_pipeline(
+            StandardScaler(), make_pipeline(StandardScaler(), networks.mlp(max_epochs=1))
+        ),
+        GridSearchCV(networks.mlp(max_epochs=1), {"lr": [0.01]}, cv=2),
         make_pipeline(StandardScaler(), ExtraTreeClassifier(random_state=3)),
     ],
 )
@@ -108,6 +112,14 @@ def test_sparse_rows_and_an_offset_do_not_hurt_the_default_net():
     expected = ensemble(net).fit(X, y).class_accuracy_
     assert_allclose(ensemble(net).fit(X + 1e8, y).class_accuracy_, expected, atol=0.01)
     assert_allclose(ensemble(net).fit(sparse.coo_array(X), y).class_accuracy_, expected, atol=0.08)
+
+
+def test_images_are_flattened_for_scikit_learn():
+    X, y = blobs()
+    model = make_pipeline(StandardScaler(), GaussianNB())
+    assert_array_equal(
+        ensemble(model).fit(X.reshape(-1, 3, 4), y).proba_, ensemble(model).fit(X, y).proba_
+    )
 
 
 def test_a_pipeline_gets_the_data_frame():

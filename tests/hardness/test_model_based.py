@@ -2,6 +2,8 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
+from sklearn import config_context
 from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.frozen import FrozenEstimator
@@ -11,7 +13,14 @@ from sklearn.naive_bayes import GaussianNB, MultinomialNB
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 
-from sklearn_classhard import EL2N, EnsembleClassBias, Margin, SelfConfidence, networks
+from sklearn_classhard import (
+    EL2N,
+    EnsembleClassBias,
+    HardnessProfile,
+    Margin,
+    SelfConfidence,
+    networks,
+)
 from tests.samples import awkward, blobs
 
 PROBA, LABELS = np.array([[0.7, 0.2, 0.1], [0.5, 0.1, 0.4], [0, 0, 1]]), ["a", "b", "c"]
@@ -31,9 +40,27 @@ def test_hand_worked_values(metric, expected, sign):
     assert_allclose(fitted.hardness_, sign * np.array(expected))
 
 
-def test_precomputed_columns_are_aligned_by_label():
-    table = pd.DataFrame(PROBA, columns=LABELS)[["c", "a", "b"]]
-    assert_allclose(SelfConfidence("precomputed").fit(table, LABELS).values_, [0.7, 0.1, 1])
+@pytest.mark.parametrize(
+    "metric",
+    [SelfConfidence("precomputed"), HardnessProfile("self_confidence", estimator="precomputed")],
+)
+@pytest.mark.parametrize(("columns", "labels"), [(LABELS, LABELS), (["0", "1", "2"], [0, 1, 2])])
+def test_precomputed_columns_are_aligned_by_label(metric, columns, labels):
+    table = pd.DataFrame(PROBA, columns=columns).iloc[:, [2, 0, 1]]
+    assert_allclose(metric.fit(table, labels).values_.ravel(), [0.7, 0.1, 1])
+
+
+def test_the_default_model_ignores_global_pandas_output():
+    X, y = blobs()
+    expected = Margin().fit_transform(sparse.csr_array(X), y)
+    with config_context(transform_output="pandas"):
+        assert_allclose(Margin().fit_transform(sparse.csr_array(X), y), expected)
+
+
+def test_a_frozen_ensemble_knows_its_rows_in_float32():
+    X, y = blobs()
+    bias = EnsembleClassBias(KNeighborsClassifier(1), n_estimators=2, random_state=0).fit(X, y)
+    assert_array_equal(bias.held_out_proba(X[:100].astype(np.float32)), bias.proba_[:100])
 
 
 def test_similar_probabilities_are_not_taken_for_the_fitted_ones():

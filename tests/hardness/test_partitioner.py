@@ -110,6 +110,18 @@ def test_tiers_follow_the_order_and_ignore_shift_and_scale(shape, n, method):
             assert_array_equal(partition(changed, method=method)[0], tiers)
 
 
+@pytest.mark.parametrize("shape", ["rounded", "ceiling", "binary"])
+def test_scores_that_differ_by_round_off_are_equal(shape):
+    scores = draw(shape, 3000) + 20
+    jitter = 1 + np.random.default_rng(0).integers(-8, 9, 3000) * 2e-16
+    assert_array_equal(partition(scores * jitter)[0], partition(scores)[0])
+
+
+@pytest.mark.parametrize("n", [1000, 3000, 100_000])
+def test_a_curve_without_a_flat_stretch_gets_plain_tails(n):
+    assert shares(partition(draw("probability", n))[0])[1] > 0.9
+
+
 @pytest.mark.parametrize("outlier", [-1e9, 1e9])
 @pytest.mark.parametrize("n", [150, 3000])
 @pytest.mark.parametrize("shape", SHAPES)

@@ -76,18 +76,52 @@ def test_fitted_rows_are_known_after_randomized_pca(n_components, data, whiten, 
     assert_array_equal(pipe.transform(X).ravel(), pipe[-1].hardness_)
 
 
-@pytest.mark.parametrize("n_components", [10, None])
-def test_single_rows_are_known_after_exact_pca(n_components, digits):
-    X, y = digits
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("n_components", [2, 10, None])
+def test_single_rows_are_known_after_exact_pca(n_components, dtype, digits):
+    X, y = digits[0].astype(dtype), digits[1]
     pipe = make_pipeline(PCA(n_components, svd_solver="full"), MinSameClassDistance()).fit(X, y)
     assert_array_equal(pipe.transform(X[5:50]).ravel(), pipe[-1].hardness_[5:50])
 
 
-def test_a_fresh_batch_of_the_same_size_and_order_is_new():
+@pytest.mark.parametrize("y", [np.repeat([0, 1, 2], 50), np.tile([0, 1, 2], 50)])
+def test_a_fresh_batch_of_the_same_size_and_order_is_new(y):
     rng = np.random.default_rng(0)
-    y = np.repeat([0, 1, 2], 50)
     X, fresh = rng.normal(size=(2, 150, 4)) + 1000 * y[:, None]
     assert_scored_as_new(HardnessProfile().fit(X, y).transform(fresh, y), X, y, (fresh, y))
+
+
+def test_new_rows_stay_new_beside_a_wild_outlier():
+    X, y = blobs(300)
+    X[0] = 1e14
+    found = MinSameClassDistance().fit(X[:200], y[:200]).transform(X[200:], y[200:])
+    assert len(np.unique(found)) == 100
+
+
+def test_a_noisy_copy_is_new_when_held_out():
+    X, y = blobs()
+    found = MinSameClassDistance().fit(X, y).transform(X + 0.01, y, held_out=True)
+    assert_allclose(found, 0.01 * 12**0.5)
+
+
+@pytest.mark.parametrize("n_rows", [30, 240])
+def test_a_fitted_row_under_another_label_does_not_find_itself(n_rows):
+    X, y = blobs(n_rows)
+    wrong, keys = np.r_[1, y[1:]], ["mdsc", "mdoc", "n3", "cp", "mc"]
+    expected = HardnessProfile(keys).fit_transform(X, y)[0]
+    profile = HardnessProfile(keys).fit(X, wrong)
+    assert_allclose(profile.transform(X, y)[0], expected)
+    assert_allclose(profile.transform(X[:1], y[:1])[0], expected)
+    confidence = SelfConfidence().fit(X, wrong)
+    assert sum(confidence.transform(X[:1], [c])[0, 0] for c in range(3)) == pytest.approx(-1)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("solver", ["full", "randomized"])
+def test_duplicates_stay_at_zero_after_pca(solver, dtype, digits):
+    X, y = np.r_[digits[0][:300], digits[0][:30]], np.r_[digits[1][:300], (digits[1][:30] + 1) % 10]
+    pipe = make_pipeline(PCA(16, svd_solver=solver, random_state=0), HardnessProfile(["mdoc"]))
+    assert not pipe.fit_transform(X.astype(dtype), y)[300:].any()
 
 
 def test_one_changed_row_in_the_fitted_batch_is_new():

@@ -62,6 +62,13 @@ def test_members_get_their_own_weights_except_where_frozen():
     assert torch.equal(first[0].weight, layers[0].weight)
 
 
+def test_attention_layers_are_drawn_anew_too():
+    encoder = nn.TransformerEncoderLayer(4, 1, 4, dropout=0, batch_first=True)
+    layers = nn.Sequential(nn.Unflatten(1, (3, 4)), encoder, nn.Flatten(), nn.Linear(12, 3))
+    nets = trained_nets(fit(NeuralNetClassifier(layers, lr=0, max_epochs=1)))
+    assert not torch.equal(*(net.module_[1].self_attn.in_proj_weight for net in nets))
+
+
 @pytest.mark.parametrize(
     "net", [NeuralNetClassifier(module(), max_epochs=2), networks.mlp(max_epochs=2)]
 )

@@ -145,11 +145,11 @@ class OwnLoss(NeuralNetClassifier):
         NeuralNetClassifier(layers(), callbacks=[GradientNormClipping(1)]),
         NeuralNetClassifier(layers(), callbacks=[EarlyStopping()]),
         NeuralNetClassifier(layers(), callbacks=[LRScheduler("ReduceLROnPlateau")]),
-        NeuralNetClassifier(layers(), optimizer=torch.optim.LBFGS, optimizer__max_iter=1),
+        NeuralNetClassifier(layers(), optimizer=torch.optim.Adafactor),
     ],
 )
 def test_nets_that_cannot_be_stacked_train_one_by_one(net):
-    net.set_params(lr=0.1, batch_size=32 if net.optimizer is torch.optim.LBFGS else 8, max_epochs=5)
+    net.set_params(lr=0.1, batch_size=8, max_epochs=5)
     assert not plan_of(net).is_stacked
     first, second = fit(net, n_estimators=1), fit(net, n_estimators=1)
     assert first.class_accuracy_.mean() > 0.5

@@ -21,6 +21,7 @@ from sklearn_classhard import (
     MinDistanceRatio,
     NeighborhoodImpurity,
     held_out_score,
+    search_p_value,
 )
 from tests import slow_reference
 from tests.samples import awkward
@@ -53,6 +54,7 @@ def by_hand(digits):
     return bias, scores
 
 
+@pytest.mark.filterwarnings("ignore:Persisting input arguments took")  # joblib, on a busy machine
 @pytest.mark.parametrize("scoring", [None, held_out_score])
 @pytest.mark.parametrize(
     "setup", ["default", "pandas", "n_jobs", "memory", "routing", "strings", "frozen"]
@@ -98,6 +100,13 @@ def test_held_out_score_hands_labels_to_nested_metrics(output, by_hand, digits):
     assert scores[0] == scores[1]
 
 
+def test_held_out_score_of_the_training_rows_is_the_training_score(by_hand, digits):
+    scorer = ClassHardnessScorer(by_hand[0].class_accuracy_, statistic="mean")
+    pca = PCA(8, svd_solver="randomized", random_state=0)
+    pipe = make_pipeline(pca, MinDistanceRatio(), scorer).fit(*digits)
+    assert held_out_score(pipe, *digits) == scorer.score_
+
+
 def test_held_out_score_never_guesses_labels(by_hand, digits):
     X, y = digits
     scorer = ClassHardnessScorer(by_hand[0].class_accuracy_, statistic="mean")
@@ -123,3 +132,4 @@ def test_a_search_survives_a_class_of_one_row(scoring):
         error_score="raise",
     )
     assert np.isfinite(search.fit(X, y).cv_results_["mean_test_score"]).all()
+    assert 0 < search_p_value(search, X, y) <= 1

@@ -229,4 +229,4 @@ def format_1_ensemble(folder):
 
 
 FORMAT_1_DATA = np.arange(60.0).reshape(30, 2) % 23, np.arange(30) % 23 // 8
-FORMAT_1_ACCURACY = None
+FORMAT_1_ACCURACY = [0.9, 0.125, 0.35714286]
