@@ -30,8 +30,6 @@ SHARED = 0.7  # how much of a row's luck is the same for every member
 class SimulatedMember(ClassifierMixin, BaseEstimator):
     """Reads a row's class, ease and shared luck from X, and is right by chance."""
 
-    predicts_most_probable = True
-
     def __init__(self, spread=0.1, random_state=None):
         self.spread = spread
         self.random_state = random_state
@@ -41,13 +39,13 @@ class SimulatedMember(ClassifierMixin, BaseEstimator):
         self.classes_ = np.unique(y)
         return self
 
-    def predict_proba(self, X):
-        """Vote for the row's class or, when unlucky, for the one before it."""
+    def predict(self, X):
+        """Answer with the row's class or, when unlucky, for the one before it."""
         rng, labels = np.random.default_rng(self.random_state), X[:, 0].astype(int)
         skill = self.spread * (rng.normal(size=len(self.classes_)) + 0.5 * rng.normal())
         luck = np.sqrt(SHARED) * X[:, 2] + np.sqrt(1 - SHARED) * rng.normal(size=len(X))
         margin = X[:, 1] * np.sqrt(1 + 1.25 * self.spread**2) + skill[labels] + luck
-        return np.eye(len(self.classes_))[labels - (margin < 0)]
+        return self.classes_[labels - (margin < 0)]
 
 
 def cover_once(rng, n_classes, n_members, n_rows, spread):

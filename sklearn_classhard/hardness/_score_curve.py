@@ -80,10 +80,8 @@ class ScoreCurve:
 
 def _merge_round_off(scores: Floats) -> Floats:
     """Make sorted scores equal that differ only by round-off, as a change of units leaves them."""
-    size = np.abs(scores[1:])
-    # Scores that were shifted far have real gaps in their last digits.
-    spread = np.ptp(scores[[len(scores) // 100, -1 - len(scores) // 100]])
-    margin = np.clip(1e-9 * spread, 1e-15 * size, 1e-12 * size)
+    spread = np.ptp(np.quantile(np.unique(scores), [0.25, 0.75]))
+    margin = np.maximum(1e-11 * spread, 4e-15 * np.abs(scores[1:]))
     is_new = np.r_[True, np.diff(scores) > margin]
     return scores[is_new][np.cumsum(is_new) - 1]
 

@@ -25,11 +25,13 @@ class Table(Dataset[Batch]):
         return len(self.y)
 
     def __getitem__(self, rows: Any) -> Batch:
-        if not sparse.issparse(self.X):
-            return self.X[rows], self.y[rows]
-        rows = torch.as_tensor(rows).cpu()
-        dense = torch.from_numpy(self.X[rows.ravel().numpy()].toarray())
-        return dense.reshape(*rows.shape, -1).to(self.y.device), self.y[rows]
+        rows = torch.as_tensor(rows, device=self.y.device).long()
+        flat = rows.ravel()
+        if sparse.issparse(self.X):
+            X = torch.from_numpy(self.X[flat.cpu().numpy()].toarray()).to(rows.device)
+        else:
+            X = self.X.index_select(0, flat)  # several times faster than indexing
+        return X.reshape(*rows.shape, *X.shape[1:]), self.y[rows]
 
     def to(self, device: str) -> Self:
         """Return the table on `device`. Sparse rows stay behind."""

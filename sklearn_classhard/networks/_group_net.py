@@ -143,12 +143,26 @@ class GroupNet(FusedAdamMixin, NeuralNet):
             output = self.module_(X)
         if self.takes_log_:
             output = torch.log(output + torch.finfo(output.dtype).eps)
-        losses = self.module_.each(self.criterion_, output, y)
+        losses = self._member_losses(output, y)
         losses.sum().backward()
         self.loss_sums_ += losses.detach() * positions.shape[1]
         if self.judged_ is not None:
             judged = judge(output.detach().log_softmax(dim=-1), y).float()
             self.judged_.scatter_(1, positions[..., None].expand_as(judged), judged)
+
+    def _member_losses(self, output: torch.Tensor, y: torch.Tensor) -> torch.Tensor:
+        criterion = self.criterion_
+        is_usual = type(criterion) in (nn.CrossEntropyLoss, nn.NLLLoss) and (
+            criterion.weight is None
+            and (criterion.reduction, criterion.ignore_index) == ("mean", -100)
+            and not getattr(criterion, "label_smoothing", 0)
+        )
+        if not is_usual:
+            return self.module_.each(criterion, output, y)
+        # Under vmap this loss falls apart into many small kernels. With the classes in the
+        # middle, a softmax over a few of them is vectorised along the batch.
+        by_class = output.mT if type(criterion) is nn.NLLLoss else output.mT.log_softmax(dim=1)
+        return -by_class.gather(1, y[:, None])[:, 0].mean(dim=1)
 
     @contextmanager
     def _on_own_stream(self) -> Iterator[None]:

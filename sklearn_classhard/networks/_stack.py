@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from copy import deepcopy
-from typing import Any, Self
+from typing import Self
 
 import torch
 from torch import nn
@@ -15,11 +15,14 @@ class Stack(nn.Module):
     def __init__(self, members: Sequence[nn.Module]) -> None:
         super().__init__()
         self.template = [deepcopy(members[0])]  # in a list, so that its own weights do not count
+        for layer in self.template[0].modules():
+            if type(layer) is nn.Linear:
+                layer.__class__ = _FeaturesFirstLinear
         self.weight_names = [name for name, _ in members[0].named_parameters()]
         self.buffer_names = [name for name, _ in members[0].named_buffers()]
         self.weights = nn.ParameterList()
         for copies in zip(*(member.parameters() for member in members), strict=True):
-            stacked = _flip(torch.stack([weight.detach() for weight in copies])).contiguous()
+            stacked = torch.stack([weight.detach() for weight in copies]).contiguous()
             self.weights.append(nn.Parameter(stacked, copies[0].requires_grad))
         for i, copies in enumerate(zip(*(member.buffers() for member in members), strict=True)):
             self.register_buffer(f"buffer{i}", torch.stack(copies))
@@ -48,7 +51,7 @@ class Stack(nn.Module):
                 tensor.copy_(state[name][i])
 
     def _state(self) -> dict[str, torch.Tensor]:
-        tensors = [*map(_flip, self.weights), *self.buffers()]
+        tensors = [*self.weights, *self.buffers()]
         return dict(zip(self.weight_names + self.buffer_names, tensors, strict=True))
 
 
@@ -73,6 +76,14 @@ class Alone(nn.Module):
         members[0].load_state_dict(self.member.state_dict())
 
 
-def _flip(stacked: Any) -> Any:
-    """Transpose stacked matrices. Kept so, they match their gradients, which then need no copy."""
-    return stacked.mT if stacked.ndim == 3 else stacked
+class _FeaturesFirstLinear(nn.Linear):
+    """The same product, transposed, so that kernels vectorise along the batch however few units.
+
+    The weight's gradient then comes out in the weight's own layout too, which saves a copy.
+    """
+
+    def forward(self, rows: torch.Tensor) -> torch.Tensor:
+        if rows.ndim != 2:
+            return super().forward(rows)
+        columns = self.weight @ rows.T
+        return (columns if self.bias is None else columns.add_(self.bias[:, None])).T
