@@ -3,7 +3,7 @@
 from ._checkpoint import Checkpoint
 from ._jobs import Workload
 from ._models import check_classifier, inherit_input_tags, mean_proba, shape_for
-from ._signature import Signature, sign_run
+from ._signature import Signature, sign_estimator, sign_run
 from ._trainer import DYNAMICS, Member, Trainer, draw_seed
 
 __all__ = [
@@ -18,5 +18,6 @@ __all__ = [
     "inherit_input_tags",
     "mean_proba",
     "shape_for",
+    "sign_estimator",
     "sign_run",
 ]

@@ -1,7 +1,8 @@
 """Fit the models of a group of jobs, and turn a model into plain arrays and back."""
 
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import AbstractContextManager, nullcontext
+import warnings
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from copy import deepcopy
 from dataclasses import dataclass
 from functools import partial
@@ -43,9 +44,11 @@ class Backend:
         self.work, self.devices = work, [device]
         self.estimator = estimator
         if is_net(net := last_step(estimator)):
-            from ..networks import NetClassifier
+            from ..networks import NetClassifier, outputs_are_alike
 
-            adapted = NetClassifier(net, work.classes[np.argsort(work.class_ranks)], device=device)
+            # In an order of their own, the classes get the same units whatever they are called.
+            order = np.argsort(work.class_ranks) if outputs_are_alike(net) else slice(None)
+            adapted = NetClassifier(net, work.classes[order], device=device)
             self.estimator = _with_last_step(estimator, adapted)
         self.holds_a_net = any(map(is_net, self.estimator.get_params().values()))
 
@@ -55,7 +58,7 @@ class Backend:
         codes = self.work.codes[job.train]
         # A class of one row can leave a fold with one class, which most classifiers refuse.
         model = self._seeded(job) if np.ptp(codes) else DummyClassifier()
-        with self._seeded_torch(job):
+        with self._seeded_torch(job), _interruptible():
             model.fit(take_rows(self.work.X, job.train), self.work.classes[codes])
         tick(1)
         return [Fit(model, *predict(model, self.work.test_data(job)[0], self.work.classes))]
@@ -73,7 +76,8 @@ class Backend:
         model = self._seeded(job)
         head = import_model(arrays, self.estimator[:-1])
         model.steps[:-1] = head.steps
-        model[-1].build(head.transform(take_rows(self.work.X, job.train))).import_weights(arrays)
+        X = take_rows(self.work.X, job.train)
+        model[-1].build(head.transform(X) if head.steps else X).import_weights(arrays)
         return model
 
     def _seeded_torch(self, job: Job) -> AbstractContextManager[None]:
@@ -88,6 +92,20 @@ class Backend:
         model, rng = clone(self.estimator), np.random.default_rng(job.seed)
         names = sorted(name for name in model.get_params() if name.endswith("random_state"))
         return model.set_params(**{name: int(rng.integers(2**31 - 1)) for name in names})
+
+
+@contextmanager
+def _interruptible() -> Iterator[None]:
+    """Pass on the Ctrl-C that scikit-learn's MLP turns into a warning and a half-trained model."""
+    message = "Training interrupted by user"
+    with warnings.catch_warnings():
+        warnings.filterwarnings("error", message)
+        try:
+            yield
+        except UserWarning as warning:
+            if str(warning).startswith(message):
+                raise KeyboardInterrupt from None
+            raise
 
 
 def _with_last_step(estimator: Any, step: Any) -> Any:

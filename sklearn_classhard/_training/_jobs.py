@@ -1,5 +1,6 @@
 """Split an ensemble into jobs, one a model, that follow from the rows' values and a seed."""
 
+from copy import copy
 from dataclasses import dataclass
 from numbers import Integral
 from typing import Any
@@ -46,6 +47,7 @@ class Workload:
         *,
         cv: Any = None,
         scored: tuple[Rows, Ints] | None = None,
+        random_state: Any = None,
     ) -> None:
         self.X, self.codes, self.classes = X, codes, classes
         self.is_out_of_fold = scored is None
@@ -65,6 +67,9 @@ class Workload:
         elif isinstance(cv, Integral):
             self.n_folds = min(check_scalar(cv, "cv", Integral, min_val=2), len(codes))
         else:
+            if getattr(cv, "random_state", 0) is None and getattr(cv, "shuffle", True):
+                cv = copy(cv)  # left unseeded, its folds could be neither repeated nor resumed
+                cv.random_state = random_state if isinstance(random_state, Integral) else 0
             self.splits = self._check_splits(cv)
         if self.splits:
             self.n_folds = len(self.splits)

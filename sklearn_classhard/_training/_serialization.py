@@ -19,9 +19,15 @@ def export_model(model: Any, estimator: Any) -> Arrays:
     """Store `model`, a fitted copy of `estimator`, and raise if it could not be opened again."""
     from skops import io
 
-    content = io.dumps(model)
-    _trusted_types(content, estimator)
-    return {"skops": np.frombuffer(content, np.uint8)}
+    try:
+        arrays = {"skops": np.frombuffer(io.dumps(model), np.uint8)}
+        import_model(arrays, estimator)
+    except (AttributeError, ImportError, TypeError) as error:
+        raise CheckpointError(
+            f"A checkpoint cannot hold this model ({error}). Replace any lambda or local class in "
+            "it with one that has a name in a module, or use warm_start instead."
+        ) from error
+    return arrays
 
 
 def import_model(arrays: Mapping[str, NDArray[Any]], estimator: Any) -> Any:

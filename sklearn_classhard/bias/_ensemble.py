@@ -6,7 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.utils import Tags, check_scalar
 from sklearn.utils.validation import check_is_fitted
 
@@ -22,6 +22,7 @@ from .._training import (
     inherit_input_tags,
     mean_proba,
     shape_for,
+    sign_estimator,
     sign_run,
 )
 from .._validation import (
@@ -149,20 +150,22 @@ class EnsembleClassBias(ClassifierMixin, BaseEstimator):
         scored = (X, codes) if self.setting == "full" else None
         if X_val is not None or y_val is not None:
             scored = self._check_val(X_val, y_val, classes)
-        work = Workload(X, codes, classes, cv=self.cv, scored=scored)
+        work = Workload(
+            X, codes, classes, cv=self.cv, scored=scored, random_state=self.random_state
+        )
         estimator = self._make_estimator()
         trainer = Trainer(estimator, work, device, self.record_epochs)
 
-        signature = sign_run(
-            estimator, work, setting=self.setting, record_epochs=bool(self.record_epochs)
-        )
-        tally = (
-            self._resume(signature) if is_warm else Tally(signature, draw_seed(self.random_state))
-        )
+        signature = sign_run(work, setting=self.setting, record_epochs=bool(self.record_epochs))
+        if is_warm:
+            tally = self._resume(estimator, signature)
+        else:
+            tally = Tally(clone(estimator), signature, draw_seed(self.random_state))
         checkpoint = None
         if self.checkpoint is not None:
-            seed_is_free = not is_warm and not isinstance(self.random_state, Integral)
-            checkpoint = Checkpoint(self.checkpoint, signature, tally.seed, seed_is_free)
+            seed_is_free = not is_warm and self.random_state is None
+            whole = signature | sign_estimator(estimator)
+            checkpoint = Checkpoint(self.checkpoint, whole, tally.seed, seed_is_free)
             tally.seed = checkpoint.seed
 
         missing = range(len(tally.models), self.n_estimators)
@@ -240,9 +243,11 @@ class EnsembleClassBias(ClassifierMixin, BaseEstimator):
         for name in [name for name in vars(self) if name.endswith("_")]:
             delattr(self, name)
 
-    def _resume(self, signature: Signature) -> Tally:
+    def _resume(self, estimator: Any, signature: Signature) -> Tally:
         tally = self._tally
         differences = [name for name in signature if signature[name] != tally.signature[name]]
+        if sign_estimator(estimator) != sign_estimator(tally.estimator):
+            differences.append("estimator")
         if isinstance(self.random_state, Integral) and self.random_state != tally.seed:
             differences.append("random_state")
         if differences:

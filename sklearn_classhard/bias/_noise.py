@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.special import ndtri, stdtrit
 
 from .._validation import Floats
 from ._tables import EFFECTIVE_ROWS, read_rows
@@ -51,3 +52,16 @@ class AccuracyNoise:
         """Draw one member's departure from the mean, with the classes correlated as observed."""
         weights = rng.normal(size=(n_draws, self.n_members))
         return weights @ self.deviations / np.sqrt(self.n_members - 1)
+
+    def contrast_variances(self) -> Floats:
+        """Return the variance of each class's error, less what moves all classes together."""
+        n_classes, freedom = len(self.mean), self.n_members - 1
+        contrasts = self.deviations - self.deviations.mean(axis=1, keepdims=True)
+        variances = contrasts.var(axis=0, ddof=1) / self.n_members * n_classes / (n_classes - 1)
+        # Widened as by Student's t. A correlation rests on three classes or more, and on each
+        # one's degrees of freedom.
+        variances *= (stdtrit(3 * freedom, 0.975) / ndtri(0.975)) ** 2
+        if self.rows is not None:
+            right = (self.mean * self.rows + 0.5) / (self.rows + 1)
+            variances += right * (1 - right) / (self.rows + 2)
+        return variances

@@ -244,5 +244,6 @@ def _agreement(noise: AccuracyNoise, rng: np.random.Generator) -> pd.Series:
         ranks = rankdata((gaps + departures / np.sqrt(size)).round(14), axis=1)
         ranks -= ranks.mean(axis=1, keepdims=True)
         ranks /= np.maximum(np.linalg.norm(ranks, axis=1, keepdims=True), 1e-9)
-        agreement[size] = np.mean(np.sum(ranks[::2] * ranks[1::2], axis=1))
+        is_same = (ranks[::2] == ranks[1::2]).all(axis=1)  # which covers classes that all tie
+        agreement[size] = np.mean(np.where(is_same, 1, np.sum(ranks[::2] * ranks[1::2], axis=1)))
     return pd.Series(agreement, name="agreement").rename_axis("n_members")

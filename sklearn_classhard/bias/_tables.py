@@ -38,8 +38,14 @@ def read_members(source: Any, name: str) -> pd.DataFrame:
 
 def read_rows(members: pd.DataFrame, n_samples: Any, key: str) -> Floats | None:
     """Return the rows of each class: `n_samples`, or else what the table carries under `key`."""
-    if n_samples is None and (n_samples := members.attrs.get(key)) is None:
-        return None
+    if n_samples is None:
+        carried = members.attrs.get(key, {})
+        if set(members.columns) <= set(carried):
+            n_samples = carried
+        elif len(carried) == members.shape[1]:  # the classes were renamed
+            n_samples = dict(zip(members.columns, carried.values(), strict=True))
+        else:
+            return None
     if isinstance(n_samples, Mapping | pd.Series):
         sizes = pd.Series(n_samples)
         positions = locate_labels(members.columns, sizes.index)

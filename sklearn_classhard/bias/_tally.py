@@ -15,6 +15,7 @@ from ._tables import EFFECTIVE_ROWS, SCORED_ROWS, SINGLE_ROW_CLASSES
 class Tally:
     """All that is kept of the members so far. Per-row results are summed, to bound the memory."""
 
+    estimator: Any
     signature: Signature
     seed: int
     models: tuple[list[Any], ...] = ()

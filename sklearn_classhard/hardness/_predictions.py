@@ -35,7 +35,7 @@ class Predictions:
         if is_precomputed(self.estimator) or isinstance(self.estimator, FrozenEstimator):
             return self.describe(X, codes, np.full(len(codes), -1))
         estimator = _default_classifier(X) if self.estimator is None else self.estimator
-        work = Workload(X, codes, classes, cv=self.cv)
+        work = Workload(X, codes, classes, cv=self.cv, random_state=self.random_state)
         (member,) = Trainer(estimator, work).members(range(1), draw_seed(self.random_state))
         self.models, self.proba = member.models, work.pool_duplicates(member.proba)
         return _split(self.proba, codes)

@@ -1,11 +1,11 @@
 """Neural networks with their training recipes. Importing this loads torch."""
 
 from ._classifier import NetClassifier
-from ._mending import resettable_layers
 from ._modules import MLP, LeNet, ResNet56
 from ._recipes import RecipeNet, lenet, mlp, resnet56
 from ._seeding import repeatable_convolutions, seeded
 from ._team import Task, Team
+from ._weights import outputs_are_alike, resettable_layers
 
 __all__ = [
     "MLP",
@@ -17,6 +17,7 @@ __all__ = [
     "Team",
     "lenet",
     "mlp",
+    "outputs_are_alike",
     "repeatable_convolutions",
     "resettable_layers",
     "resnet56",

@@ -17,7 +17,7 @@ from ..exceptions import CheckpointError
 from ._batches import Batches
 from ._guard import diverged
 from ._inputs import Standardize
-from ._mending import cast_for, mend_defaults, ties_units_to_labels
+from ._mending import cast_for, mend_defaults
 from ._recipes import RecipeNet
 from ._seeding import seeded
 
@@ -34,7 +34,7 @@ class NetClassifier(ClassifierMixin, BaseEstimator):
     net : skorch.NeuralNet
         The net to copy.
     classes : ndarray of shape (n_classes,)
-        The labels in the order of the output units. A weighted loss keeps the sorted order.
+        The labels in the order of the output units.
     device : {"auto", "cpu", "cuda", "cuda:N"}, default="auto"
         Where to train and predict. Between calls the weights rest on the CPU.
     random_state : int, RandomState instance or None, default=None
@@ -70,7 +70,7 @@ class NetClassifier(ClassifierMixin, BaseEstimator):
         """
         self.seed_ = int(check_random_state(self.random_state).randint(2**31 - 1))
         net = clone(self.net).set_params(device="cpu", verbose=0, warm_start=True)
-        self.classes_ = np.sort(self.classes) if ties_units_to_labels(net) else self.classes
+        self.classes_ = self.classes
         with seeded(self.seed_, "cpu"):
             if isinstance(net, RecipeNet):
                 first_layer = first_layer or net.make_first_layer(check_numbers(X), np.shape(X)[1:])

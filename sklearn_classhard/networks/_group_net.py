@@ -76,7 +76,8 @@ class GroupNet(FusedAdamMixin, NeuralNet):
         for epoch in range(len(self.losses_), self.max_epochs):
             orders = [epoch_order(self.rows_.shape[1], seed, epoch) for seed in self.seeds_]
             # Only a member that trains alone draws random numbers, as dropout does.
-            with seeded(self.seeds_[0] + (epoch + 1 << 31), self.device), self._on_own_stream():
+            seed = int(np.random.default_rng([self.seeds_[0], epoch, 1]).integers(2**32))
+            with seeded(seed, self.device), self._on_own_stream():
                 self.loss_sums_.zero_()
                 for positions in self._epoch(torch.stack(orders).to(self.device)):
                     step(positions)

@@ -12,13 +12,13 @@ from torch.utils.data import DataLoader
 
 from .._validation import Rows, check_numbers
 from ._batches import Batches, Table
-from ._guard import Guard, add_callback, user_callbacks
+from ._guard import Guard, add_callback, user_callbacks, watches_validation
+from ._weights import renew_weights
 
 
 def mend_defaults(net: Any, sample: Rows) -> None:
     """Change and initialise `net`, which is to train on rows like `sample`."""
-    callbacks = user_callbacks(net)
-    if not any("valid" in str(getattr(callback, "monitor", "")) for callback in callbacks):
+    if not watches_validation(net):
         net.set_params(train_split=None)
     loader_options = {*net.get_params_for("iterator_train"), *net.get_params_for("iterator_valid")}
     if net.iterator_train is DataLoader and not loader_options & {"sampler", "batch_sampler"}:
@@ -26,40 +26,22 @@ def mend_defaults(net: Any, sample: Rows) -> None:
     is_plain = net.iterator_train is net.iterator_valid is DataLoader and net.dataset is Dataset
     if is_plain and loader_options <= {"shuffle", "batch_size"}:
         net.set_params(dataset=Table, iterator_train=Batches, iterator_valid=Batches)
-    if isinstance(net.module, nn.Module):
-        for layer in resettable_layers(net.module):
-            _reset_method(layer)()
+    renew_weights(net.module)
     add_callback(net, "guard", Guard())
     net.initialize()
-    for callback in callbacks:
+    for callback in user_callbacks(net):
         if isinstance(callback, InputShapeSetter):
             callback.on_train_begin(net, X=cast_for(net, sample), y=None)
     output = net.forward(cast_for(net, sample))  # this also gives lazy layers their weights
-    if net.criterion is nn.NLLLoss and not _is_probability(output):
-        net.set_params(criterion=nn.CrossEntropyLoss)
-
-
-def resettable_layers(module: nn.Module) -> list[Any]:
-    """Return the layers of a module instance that each member draws anew: all but the frozen."""
-    # Inner layers first, as when the module was made.
-    return [
-        layer
-        for layer in reversed(list(module.modules()))
-        if _reset_method(layer) and all(weight.requires_grad for weight in layer.parameters())
-    ]
-
-
-def _reset_method(layer: nn.Module) -> Any:
-    # torch's attention layers have theirs under the second name.
-    return getattr(layer, "reset_parameters", None) or getattr(layer, "_reset_parameters", None)
-
-
-def ties_units_to_labels(net: Any) -> bool:
-    """Whether the user may have given some output unit a meaning, as class weights do."""
-    plain = (nn.NLLLoss, nn.CrossEntropyLoss, nn.BCEWithLogitsLoss)
-    return net.criterion not in plain or any(
-        "weight" in name or name == "ignore_index" for name in net.get_params_for("criterion")
-    )
+    if type(loss := net.criterion_) is nn.NLLLoss and not _is_probability(output):
+        if isinstance(net.criterion, type):
+            net.set_params(criterion=nn.CrossEntropyLoss)
+        else:
+            options: dict[str, Any] = {
+                "ignore_index": loss.ignore_index,
+                "reduction": loss.reduction,
+            }
+            net.set_params(criterion=nn.CrossEntropyLoss(loss.weight, **options))
 
 
 def cast_for(net: Any, X: Rows) -> Rows:

@@ -41,12 +41,10 @@ class Plan:
 
 def make_plan(first: Any, second: Any, batch: torch.Tensor, devices: list[str]) -> Plan:
     """Try two built members on a `batch` of the usual size."""
-    if not _is_plain(first):
-        return Plan()
-    modules = [deepcopy(net.module_).train() for net in (first, second)]
     with seeded(0, "cpu"):
-        if not isinstance(modules[0](batch), torch.Tensor):
+        if not (_is_plain(first) and _is_pure(first.module_.train(), batch)):
             return Plan()
+        modules = [deepcopy(net.module_).train() for net in (first, second)]
         flops, n_bytes = _step_cost(modules[0], batch)
         if "cpu" in devices:
             budget = _CPU_GROUP_BYTES if flops <= _CPU_STEP_FLOPS else 0
@@ -78,6 +76,23 @@ def _is_plain(net: Any) -> bool:
             and "Plateau" not in str(callback.policy)
             for callback in user_callbacks(net)
         )
+    )
+
+
+def _is_pure(module: nn.Module, batch: torch.Tensor) -> bool:
+    """Whether a module returns one tensor, and keeps no state that a copy of its tensors lacks."""
+
+    def attributes() -> list[Any]:
+        values = [v for layer in module.modules() for v in vars(layer).values()]
+        sizes = [len(value) for value in values if isinstance(value, list | dict)]
+        return [sum(sizes), *values, *module.buffers()]
+
+    before, output, after = attributes(), module(batch), attributes()
+    return (
+        isinstance(output, torch.Tensor)
+        and (len(before), before[0]) == (len(after), after[0])
+        and all(old is new for old, new in zip(before[1:], after[1:], strict=True))
+        and not any(w._backward_hooks or w._post_accumulate_grad_hooks for w in module.parameters())
     )
 
 

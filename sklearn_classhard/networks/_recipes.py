@@ -9,11 +9,12 @@ import torch
 from numpy.typing import ArrayLike, NDArray
 from skorch import NeuralNet, NeuralNetClassifier
 from skorch.callbacks import LRScheduler
+from skorch.dataset import ValidSplit
 from torch import nn
 
 from .._validation import Floats, Rows, check_numbers, encode_known_labels, encode_labels
 from ._batches import Batches, Table, auto_batch_size
-from ._guard import Guard
+from ._guard import Guard, watches_validation
 from ._inputs import Shape, Standardize, find_image_shape
 from ._modules import MLP, LeNet, ResNet56
 
@@ -139,6 +140,12 @@ class RecipeNet(FusedAdamMixin, NeuralNetClassifier):
                 layer.weight.data = layer.weight.data.to(memory_format=torch.channels_last)
         return self
 
+    def get_split_datasets(self, X: Rows, y: Any = None, **fit_params: Any) -> Any:
+        """Hold out a fifth of the rows if a callback needs that and no split is given."""
+        if self.train_split or not watches_validation(self):
+            return super().get_split_datasets(X, y, **fit_params)
+        return ValidSplit(0.2)(self.get_dataset(X, y))
+
     def get_iterator(self, dataset: Any, training: bool = False) -> Any:
         """Work out an "auto" batch size."""
         if not training or self.batch_size != "auto":
@@ -183,7 +190,6 @@ def mlp(**params: Any) -> RecipeNet:
         "max_epochs": 20,
         "batch_size": "auto",
         "callbacks": [_cosine()],
-        "mixed_precision": True,
     }
     return RecipeNet(MLP, **(recipe | params))
 

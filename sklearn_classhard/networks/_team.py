@@ -88,12 +88,13 @@ class Team:
             task.dynamics = dynamics[i]
 
     def _start(self, tasks: Sequence[Task], device: str) -> GroupNet:
-        if self.plan.is_stacked and len(tasks) == 1 and device == "cpu":
-            # A stack of one takes other kernels. With a twin, it rounds as in any other group.
+        is_stacked = self.plan.is_stacked and (len(tasks) > 1 or device == "cpu")
+        if is_stacked and len(tasks) == 1:
+            # A stack of one takes other kernels. With a twin, it takes those of any other group.
             tasks = [*tasks, *tasks]
         if device not in self.tables:
             self.tables[device] = self.table.to(device)
-        group = (Stack if self.plan.is_stacked else Alone)([t.model.net_.module_ for t in tasks])
+        group = (Stack if is_stacked else Alone)([t.model.net_.module_ for t in tasks])
         net = GroupNet.like(tasks[0].model.net_, group, device)
         rows, seeds = np.stack([task.rows for task in tasks]), [task.model.seed_ for task in tasks]
         record = tasks[0].score is not None

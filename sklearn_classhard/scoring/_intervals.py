@@ -1,6 +1,8 @@
 """What the noise in class accuracy means for a correlation with it."""
 
 import numpy as np
+from scipy.special import ndtri
+from scipy.stats import rankdata
 
 from .._parallel import row_blocks
 from .._validation import Floats
@@ -16,27 +18,20 @@ def correlation_intervals(statistics: Floats, noise: AccuracyNoise, method: str)
 
     Noise weakens a correlation, so adding more of it to the measured accuracies, as a bootstrap
     does, would give an interval that misses strong correlations. Instead the truth is modelled as
-    a line in the statistic plus scatter of unknown size, and drawn given the measurements.
+    a trend in the statistic plus scatter of unknown size, and drawn given the measurements.
     """
-    draws = noise.draw(4 * _N_DRAWS, np.random.default_rng(0))
-    n_classes = draws.shape[1]
-    # What moves all classes together changes no correlation. Quantiles tame the t's long tails.
-    contrasts = draws - draws.mean(axis=1, keepdims=True)
-    widths = np.ptp(np.quantile(contrasts, _LEVELS, axis=0), axis=0)
-    variances = (widths / 3.92) ** 2 * n_classes / (n_classes - 1)
+    variances, n_classes = noise.contrast_variances(), len(noise.mean)
     measured = direction(noise.mean, method)
     intervals = []
     for column in statistics.T:
         fixed = direction(column, method)
         found = np.array([measured @ fixed])
         if fixed.any() and variances.max() > 1e-24:
-            order = np.lexsort([column, variances, noise.mean])  # so that names change nothing
-            line = direction(column, "pearson" if method == "pearson" else "spearman")
+            order = np.lexsort([variances, column, noise.mean])  # so that names change nothing
+            design = _trend_terms(column[order], method)
             n_draws = int(np.clip(10**7 // len(fixed), 200, _N_DRAWS))
             truths = np.empty((n_draws, n_classes))
-            truths[:, order] = _draw_truths(
-                line[order], noise.mean[order], variances[order], n_draws
-            )
+            truths[:, order] = _draw_truths(design, noise.mean[order], variances[order], n_draws)
             blocks = row_blocks(n_draws, 2**20 // len(fixed))
             drawn = np.concatenate([direction(truths[rows], method) @ fixed for rows in blocks])
             found = np.r_[found, np.quantile(drawn, _LEVELS)]
@@ -44,11 +39,18 @@ def correlation_intervals(statistics: Floats, noise: AccuracyNoise, method: str)
     return np.clip(intervals, -1, 1)
 
 
-def _draw_truths(line: Floats, measured: Floats, variances: Floats, n_draws: int) -> Floats:
-    """Draw from a random-effects regression, with flat priors on the line and on the scatter."""
+def _trend_terms(column: Floats, method: str) -> Floats:
+    """Return the columns of a polynomial in the statistic: a line, unless classes are many."""
+    if method != "pearson":
+        column = ndtri(rankdata(column) / (len(column) + 1))
+    degree = min(1 + len(column) // 20, 3, len(np.unique(column)) - 1)
+    return np.linalg.qr(np.vander(direction(column, "pearson"), degree + 1))[0]
+
+
+def _draw_truths(design: Floats, measured: Floats, variances: Floats, n_draws: int) -> Floats:
+    """Draw from a random-effects regression, with flat priors on the trend and on the scatter."""
     rng = np.random.default_rng(0)
     variances = np.maximum(variances, 1e-8 * variances.max())
-    design = np.column_stack([np.ones_like(line), line])
     reach = 4 * np.sqrt(measured.var() + variances.mean())
     scatters = np.geomspace(min(np.sqrt(variances.mean()) / 30, reach / 100), reach, 150)
     weights = 1 / (variances + scatters[:, None] ** 2)
@@ -60,12 +62,14 @@ def _draw_truths(line: Floats, measured: Floats, variances: Floats, n_draws: int
     picks = rng.choice(len(scatters), n_draws, p=odds / odds.sum())
 
     jolts = np.einsum(
-        "nij,nj->ni", np.linalg.cholesky(covariances)[picks], rng.normal(size=(n_draws, 2))
+        "nij,nj->ni",
+        np.linalg.cholesky(covariances)[picks],
+        rng.normal(size=(n_draws, design.shape[1])),
     )
-    on_line = (fits[picks] + jolts) @ design.T
+    on_trend = (fits[picks] + jolts) @ design.T
     trust = scatters[picks, None] ** 2 * weights[picks]
     spread = np.sqrt(trust * variances) * rng.normal(size=trust.shape)
-    return on_line + trust * (measured - on_line) + spread
+    return on_trend + trust * (measured - on_trend) + spread
 
 
 def noise_ceiling(members: Floats, method: str) -> float:

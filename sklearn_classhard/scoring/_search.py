@@ -52,6 +52,10 @@ def search_p_value(search: Any, X: Rows, y: ArrayLike) -> float:
         )
     X, labels = X if hasattr(X, "shape") else np.asarray(X), np.asarray(y)
     splits = list(check_cv(search.cv, labels).split(X, labels))
+    if not splits:
+        raise ValueError(
+            "The search used up its cv. Give it a splitter or a list, not a generator."
+        )
     # A candidate that failed in the search had no chance to be the best.
     is_scored = np.isfinite(search.cv_results_["mean_test_score"])
     scorers = Parallel(n_jobs=search.n_jobs)(

@@ -75,6 +75,10 @@ def test_equal_classes_never_have_a_stable_ranking():
     assert "over 1,000" in str(found)
 
 
+def test_perfect_members_agree_at_once():
+    assert class_stability(np.ones((3, 4)), 50).members_needed == 1
+
+
 def test_names_and_column_order_change_nothing():
     renamed = TABLE.rename(columns={"a": 9, "b": 4, "c": 6})[[6, 9, 4]]
     assert_allclose(class_stability(renamed, 80).classes, class_stability(TABLE, 80).classes)
@@ -86,6 +90,8 @@ def test_an_ensemble_knows_how_much_its_members_share():
     tables = [class_stability(*source).classes for source in sources]
     own, from_table, cautious = (t["accuracy_high"] - t["accuracy_low"] for t in tables)
     assert own.equals(from_table)
+    renamed = class_stability(bias.member_accuracy_.rename(columns=str)).classes
+    assert_allclose(renamed, tables[0])
     assert (own < 0.8 * cautious).all()
 
 

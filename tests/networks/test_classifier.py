@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 import torch
 from numpy.testing import assert_array_equal
+from sklearn.linear_model import LogisticRegression
 from skorch import NeuralNetBinaryClassifier, NeuralNetClassifier
 from skorch.callbacks import Callback, EarlyStopping
 from torch import nn
@@ -98,6 +99,42 @@ def test_class_weights_follow_the_sorted_labels():
         weight = torch.ones(3).index_fill(0, torch.tensor(ignored), 0)
         net = NeuralNetClassifier(module(), lr=0.3, criterion__weight=weight)
         assert fit(net).class_accuracy_.idxmin() == ignored
+
+
+def test_a_pretrained_head_keeps_its_classes():
+    X, y = blobs()
+    model = LogisticRegression().fit(X, y)
+
+    class Pretrained(nn.Linear):
+        def __init__(self):
+            super().__init__(12, 3)
+            weights = {"weight": model.coef_, "bias": model.intercept_}
+            self.load_state_dict({name: torch.tensor(value) for name, value in weights.items()})
+
+    assert_array_equal(fit(NeuralNetClassifier(Pretrained, lr=0)).predict(X), model.predict(X))
+
+
+def test_renaming_the_labels_changes_nothing_for_a_fresh_module():
+    X, y = blobs()
+    net = NeuralNetClassifier(module(), max_epochs=1)
+    assert_array_equal(fit(net, X, 2 - y).proba_[:, ::-1], fit(net, X, y).proba_)
+
+
+def test_weights_that_no_layer_resets_differ_too():
+    layers = nn.Sequential(nn.utils.parametrizations.weight_norm(nn.Linear(12, 3)))
+    nets = trained_nets(fit(NeuralNetClassifier(layers, lr=0, max_epochs=1)))
+    assert not torch.equal(*(net.module_[0].weight for net in nets))
+
+
+@pytest.mark.parametrize(
+    "net",
+    [
+        NeuralNetClassifier(module(), criterion=nn.NLLLoss(), lr=0.5),
+        networks.mlp(callbacks=[EarlyStopping()]),
+    ],
+)
+def test_a_loss_instance_and_a_recipe_that_stops_early(net):
+    assert fit(net).class_accuracy_.mean() > 0.8
 
 
 def test_binary_nets_and_float64_weights():

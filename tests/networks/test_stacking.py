@@ -156,6 +156,56 @@ def test_nets_that_cannot_be_stacked_train_one_by_one(net):
     assert_array_equal(first.proba_, second.proba_)
 
 
+class RunningMean(nn.Linear):
+    def __init__(self):
+        super().__init__(12, 3)
+        self.register_buffer("mean", torch.zeros(12))
+
+    def forward(self, X):
+        if self.training:
+            self.mean = 0.9 * self.mean + 0.1 * X.mean(dim=0)
+        return super().forward(X - self.mean)
+
+
+class WarmUp(nn.Linear):
+    steps = 0
+
+    def __init__(self):
+        super().__init__(12, 3)
+
+    def forward(self, X):
+        self.steps += self.training
+        self.output = super().forward(X) * min(1, self.steps / 5)
+        return self.output
+
+
+class Masked(nn.Linear):
+    def __init__(self):
+        super().__init__(12, 3)
+        self.weight.register_hook(torch.zeros_like)
+
+
+@pytest.mark.parametrize("module", [RunningMean, WarmUp, Masked])
+def test_a_module_with_state_of_its_own_trains_as_skorch_would(module):
+    found, expected = (
+        fit(NeuralNetClassifier(module, max_epochs=2, callbacks=callbacks), n_estimators=1)
+        for callbacks in (None, [GradientNormClipping(1e9)])
+    )
+    assert_allclose(found.proba_, expected.proba_, atol=1e-6)
+
+
+def test_dropout_draws_new_masks_in_every_epoch():
+    draws = []
+
+    class Noisy(nn.Linear):
+        def forward(self, X):
+            draws.append(float(torch.rand(())))
+            return super().forward(nn.functional.dropout(X, training=self.training))
+
+    fit(NeuralNetClassifier(Noisy(12, 3), batch_size=-1), n_estimators=1, setting="full")
+    assert len(set(draws[-11:-1])) == 10
+
+
 def test_on_the_cpu_only_small_nets_are_stacked():
     images, y = np.zeros((60, 28, 28), np.uint8), np.arange(60) % 2
     assert plan_of(networks.mlp(), images, y).group_size > 16

@@ -8,16 +8,24 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import torch
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone
-from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier
-from sklearn.model_selection import KFold
+from sklearn.ensemble import (
+    HistGradientBoostingClassifier,
+    RandomForestClassifier,
+    RandomTreesEmbedding,
+)
+from sklearn.frozen import FrozenEstimator
+from sklearn.model_selection import GridSearchCV, KFold
 from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsClassifier
+from sklearn.neural_network import MLPClassifier
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
+from sklearn.preprocessing import FunctionTransformer, StandardScaler
 from sklearn.svm import SVC
-from skorch.callbacks import GradientNormClipping
+from skorch import NeuralNetClassifier
+from skorch.callbacks import GradientNormClipping, LRScheduler
 from torch import nn
 
 from sklearn_classhard import EnsembleClassBias, networks
@@ -103,6 +111,7 @@ def test_ctrl_c_keeps_the_finished_members_and_epochs(tmp_path, monkeypatch):
         networks.mlp(max_epochs=1, callbacks=[GradientNormClipping(1)]),
         make_pipeline(StandardScaler(), networks.mlp(max_epochs=1)),
         make_pipeline(StandardScaler(), SVC()),
+        make_pipeline(networks.mlp(max_epochs=1)),
         RandomForestClassifier(3),
         HistGradientBoostingClassifier(max_iter=2),
         KNeighborsClassifier(),
@@ -149,6 +158,60 @@ def test_other_data_or_settings_are_refused(params, data, cause, how, tmp_path):
     with pytest.raises(ValueError, match=f"differs? in .*'{cause}'"):
         bias.set_params(**params).fit(*data)
     assert contents(tmp_path) == before
+
+
+class Tempered(nn.Linear):
+    def __init__(self, option=None):
+        super().__init__(12, 3)
+        self.option = option
+
+
+def schedule(rate):
+    return [LRScheduler("LambdaLR", lr_lambda=lambda epoch, rate=rate: rate**epoch)]
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda i: NeuralNetClassifier(Tempered([1, 50][i])),
+        lambda i: NeuralNetClassifier(Tempered([torch.relu, torch.tanh][i])),
+        lambda i: NeuralNetClassifier(Tempered, module__option=[torch.half, torch.float][i]),
+        lambda i: NeuralNetClassifier(Tempered, module__option=Path(f"{i}.pt")),
+        lambda i: NeuralNetClassifier(Tempered, callbacks=schedule(0.5 + i / 4)),
+        lambda i: make_pipeline(FrozenEstimator(StandardScaler().fit(X + i)), GaussianNB()),
+        lambda i: make_pipeline(
+            FrozenEstimator(RandomTreesEmbedding(2, random_state=i).fit(X)), SVC()
+        ),
+        lambda i: GridSearchCV(SVC(), {"C": [1]}, cv=KFold(2, shuffle=True, random_state=i)),
+    ],
+)
+def test_an_estimator_is_known_by_all_that_it_holds(make):
+    bias = EnsembleClassBias(make(0), n_estimators=1, setting="full", warm_start=True).fit(X, Y)
+    bias.set_params(estimator=make(0)).fit(X, Y)
+    with pytest.raises(ValueError, match="differ in 'estimator'"):
+        bias.set_params(estimator=make(1)).fit(X, Y)
+
+
+def test_an_unseeded_splitter_resumes(tmp_path, trained):
+    bias = EnsembleClassBias(GaussianNB(), cv=KFold(2, shuffle=True), checkpoint=tmp_path).fit(X, Y)
+    assert_same(clone(bias).fit(X, Y), bias)
+    assert len(trained) == 20
+
+
+def test_a_model_that_could_not_be_opened_again_is_not_saved(tmp_path):
+    model = make_pipeline(FunctionTransformer(lambda rows: rows), GaussianNB())
+    with pytest.raises(CheckpointError, match="lambda"):
+        EnsembleClassBias(model, checkpoint=tmp_path).fit(X, Y)
+
+
+def test_a_model_that_swallows_ctrl_c_is_not_saved(tmp_path, monkeypatch):
+    def interrupt(*args):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(MLPClassifier, "_backprop", interrupt)
+    with pytest.raises(KeyboardInterrupt):
+        EnsembleClassBias(MLPClassifier(), checkpoint=tmp_path).fit(X, Y)
+    assert list(contents(tmp_path)) == ["manifest.json"]
 
 
 def test_warm_start_cannot_drop_members():
