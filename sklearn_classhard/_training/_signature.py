@@ -31,7 +31,7 @@ def sign_estimator(estimator: Any) -> Signature:
 
 
 def sign_run(work: Workload, **settings: Any) -> Signature:
-    """Digest each other thing that a run's members depend on, under the name that the user knows."""
+    """Digest all else that the members depend on, each under the name that the user knows."""
     is_validated = work.X_scored is not work.X
     given_splits = work.splits if work.is_out_of_fold else None
     parts = {
