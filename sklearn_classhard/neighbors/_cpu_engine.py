@@ -16,7 +16,7 @@ TILE_SIZE = 512
 
 def shortlist(bounds: Bounds, width: int) -> tuple[Ints, Floats]:
     """Return each query's `width` points of lowest bound, and a bound on all its other points."""
-    screen = make_screen(bounds)
+    screen = make_screen(bounds, TILE_SIZE)
     query_blocks, point_blocks, pairs = _plan_tiles(bounds, screen)
     # Each row is a max-heap, so its root is the ceiling that a new member must be under.
     heaps = np.full((bounds.queries.shape[0], width), np.inf, np.float32)
@@ -26,7 +26,9 @@ def shortlist(bounds: Bounds, width: int) -> tuple[Ints, Floats]:
     def visit(i: int, j: int) -> None:
         rows, columns = query_blocks[i], point_blocks[j]
         if screen:
-            rows, columns = screen.narrow(rows, columns, heaps[:, 0])
+            rows, columns = screen.narrow(i, j, heaps[:, 0])
+        if not len(rows):
+            return
         tile = bounds.tile(rows, columns)
         with locks[i]:
             _offer(tile, False, rows, columns, heaps, members)
@@ -48,7 +50,7 @@ def _plan_tiles(bounds: Bounds, screen: Screen | None) -> tuple[list[Ints], list
     """Return the blocks of queries, those of points, and the pairs of blocks in visiting order."""
     queries, points = (np.arange(side.shape[0]) for side in (bounds.queries, bounds.points))
     if screen:
-        query_blocks = point_blocks = screen.gather(points, TILE_SIZE)
+        query_blocks = point_blocks = screen.blocks
     else:
         query_blocks = [queries[rows] for rows in row_blocks(len(queries), TILE_SIZE)]
         point_blocks = [points[rows] for rows in row_blocks(len(points), TILE_SIZE)]
@@ -56,7 +58,7 @@ def _plan_tiles(bounds: Bounds, screen: Screen | None) -> tuple[list[Ints], list
     if bounds.symmetric:
         i, j = i[i <= j], j[i <= j]
     # Near blocks first bring the ceilings down early. Along a diagonal, threads share no lock.
-    order = np.argsort(screen.gaps(point_blocks)[i, j] if screen else j - i, kind="stable")
+    order = np.argsort(screen.gaps()[i, j] if screen else j - i, kind="stable")
     return query_blocks, point_blocks, np.column_stack([i, j])[order]
 
 

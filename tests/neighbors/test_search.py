@@ -86,6 +86,18 @@ def test_the_screen_skips_work_but_no_neighbour(name, metric, monkeypatch):
     assert_array_equal(found, weight_matrix(search, 5))
 
 
+@pytest.mark.parametrize("n_features", [1, 2])
+@pytest.mark.parametrize("name", ["blobs", "grid", "duplicates", "far_clusters", "outlier", "tiny"])
+def test_distant_blocks_are_skipped_but_no_neighbour(name, n_features, monkeypatch):
+    monkeypatch.setattr(_screen, "MIN_ROWS", 0)
+    monkeypatch.setattr(_cpu_engine, "TILE_SIZE", 16)
+    X = awkward(name)[0][:, :n_features].copy()
+    kept, narrow = [], _screen.Screen.narrow
+    monkeypatch.setattr(_screen.Screen, "narrow", lambda *a: kept.append(narrow(*a)) or kept[-1])
+    assert_allclose(weight_matrix(NeighborSearch(X), 5), slow_weight_matrix(X, 5, "euclidean"))
+    assert any(len(rows) == 0 for rows, _ in kept)
+
+
 def test_counts_stand_for_repeated_rows():
     search = NeighborSearch(np.array([[0.0], [1.0], [-1.0]]), np.array([2, 3, 1]))
     # From 0: its twin takes one place, and the four rows at distance 1 share the other two.
