@@ -37,11 +37,11 @@ class FittedRows:
         Among identical rows, one with the same code is preferred, then one of the commonest class.
         """
         X = as_numbers(X)
-        sketch = self._sketch(X)
-        twins = np.where(self._match_batch(X, sketch), np.arange(X.shape[0]), -1)
+        keys, sketch = fingerprints(X), self._sketch(X)
+        twins = np.where(self._match_batch(keys, sketch), np.arange(X.shape[0]), -1)
         if len(rest := np.flatnonzero(twins < 0)):
             precision = max(self.precision, _precision(X))
-            pairs = self._match_singly(fingerprints(X)[rest], sketch[rest], precision)
+            pairs = self._match_singly(keys[rest], sketch[rest], precision)
             pairs["differs"] = codes is not None and codes[rest[pairs["query"]]] != pairs["code"]
             best = pairs.sort_values(["differs", "rarity", "rank"]).drop_duplicates("query")
             twins[rest[best["query"]]] = best["row"]
@@ -50,7 +50,7 @@ class FittedRows:
     def is_batch(self, X: Rows) -> bool:
         """Whether `X` is the whole fitted batch, in its order."""
         X = as_numbers(X)
-        return bool(self._match_batch(X, self._sketch(X)).all())
+        return bool(self._match_batch(fingerprints(X), self._sketch(X)).all())
 
     def _match_singly(
         self, keys: NDArray[np.uint64], sketch: Floats, precision: float
@@ -71,11 +71,11 @@ class FittedRows:
         queries = pd.DataFrame({"query": range(len(keys)), "point": matched})
         return queries.merge(fitted.drop_duplicates(["point", "code"]))
 
-    def _match_batch(self, X: Matrix, sketch: Floats) -> NDArray[np.bool_]:
+    def _match_batch(self, keys: NDArray[np.uint64], sketch: Floats) -> NDArray[np.bool_]:
         """Mark the rows that are the fitted row at the same position, give or take some drift."""
         if len(sketch) != len(self.keys):
             return np.zeros(len(sketch), bool)
-        is_same = fingerprints(X) == self.keys
+        is_same = keys == self.keys
         drift = np.linalg.norm(sketch - self.sketch, axis=1)
         # Fresh rows in a like order are as far off as one row is from the next, or from the next
         # of its class.

@@ -13,6 +13,7 @@ from sklearn.utils.validation import check_array, column_or_1d, validate_data
 
 Floats: TypeAlias = NDArray[np.floating]
 Ints: TypeAlias = NDArray[np.integer]
+Arrays: TypeAlias = dict[str, NDArray[Any]]
 Matrix: TypeAlias = Any  # a two-dimensional array, dense or CSR
 Rows: TypeAlias = Any  # whatever a scikit-learn estimator may take as X
 

@@ -15,10 +15,10 @@ from sklearn.dummy import DummyClassifier
 from sklearn.pipeline import Pipeline
 
 from .._device import all_devices
-from .._validation import Floats, Ints, check_numbers, locate_labels, take_rows
+from .._validation import Arrays, Floats, Ints, check_numbers, locate_labels, take_rows
 from ._jobs import Job, Workload
 from ._models import is_net, last_step, predict
-from ._serialization import Arrays, export_model, import_model
+from ._serialization import export_model, import_model
 
 Tick = Callable[[float], None]
 

@@ -19,10 +19,9 @@ from uuid import uuid4
 
 import numpy as np
 
-from .._validation import quote
+from .._validation import Arrays, quote
 from ..exceptions import CheckpointError
 from ._jobs import Job
-from ._serialization import Arrays
 from ._signature import Signature
 
 FORMAT = 1

@@ -7,10 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .._validation import quote
+from .._validation import Arrays, quote
 from ..exceptions import CheckpointError
-
-Arrays = dict[str, NDArray[Any]]
 
 _TRUSTED_PACKAGES = {"numpy", "scipy", "sklearn"}
 

@@ -12,7 +12,7 @@ from sklearn.utils import check_random_state
 from skorch import NeuralNetBinaryClassifier
 
 from .._device import gpu_count, resolve_device
-from .._validation import Floats, Ints, Rows, check_numbers, encode_known_labels
+from .._validation import Arrays, Floats, Ints, Rows, check_numbers, encode_known_labels
 from ..exceptions import CheckpointError
 from ._batches import Batches
 from ._guard import diverged
@@ -118,7 +118,7 @@ class NetClassifier(ClassifierMixin, BaseEstimator):
         """Return the most probable label."""
         return self.classes_[self.predict_proba(X).argmax(axis=1)]
 
-    def export_weights(self) -> dict[str, NDArray[Any]]:
+    def export_weights(self) -> Arrays:
         """Return what training changed, as plain arrays."""
         weights = self.net_.module_.state_dict()
         losses = [epoch.get("train_loss", np.nan) for epoch in self.net_.history]

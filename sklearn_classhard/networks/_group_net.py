@@ -12,15 +12,13 @@ from numpy.typing import NDArray
 from skorch import NeuralNet, NeuralNetClassifier
 from torch import nn
 
-from .._validation import Ints
+from .._validation import Arrays, Ints
 from ._batches import Table, batch_sizes, epoch_order
 from ._dynamics import Dynamics, judge
 from ._graphs import GraphedStep
 from ._guard import diverged, user_callbacks
 from ._recipes import FusedAdamMixin
 from ._seeding import seeded
-
-Arrays = dict[str, NDArray[Any]]
 
 
 class GroupNet(FusedAdamMixin, NeuralNet):

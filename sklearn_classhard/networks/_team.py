@@ -9,11 +9,11 @@ import torch
 from scipy import sparse
 from skorch.callbacks import Callback
 
-from .._validation import Floats, Ints, Rows
+from .._validation import Arrays, Floats, Ints, Rows
 from ._batches import Table, auto_batch_size
 from ._classifier import NetClassifier
 from ._dynamics import Dynamics, judge
-from ._group_net import Arrays, GroupNet
+from ._group_net import GroupNet
 from ._planning import make_plan
 from ._stack import Alone, Stack
 
@@ -44,7 +44,7 @@ class Team:
 
     def __init__(self, examples: Sequence[Task], X: Rows, codes: Ints, devices: list[str]) -> None:
         first, second = (task.model for task in examples)
-        self.X, self.codes = X, codes
+        self.codes = codes
         self.table = Table(first.cast(X), codes.astype(np.int64))
         self.tables: dict[str, Table] = {}
         rows = examples[0].rows[: _batch_size(examples[0])]
@@ -71,7 +71,7 @@ class Team:
                 task.scores = list(scores)
 
         modules = [task.model.net_.module_ for task in tasks]
-        is_graphed = self.plan.is_graphed and not sparse.issparse(self.X)
+        is_graphed = self.plan.is_graphed and not sparse.issparse(self.table.X)
         for _ in net.run_epochs(tick, graphed=is_graphed):
             if net.dynamics_:
                 net.module_.write_to(modules)
