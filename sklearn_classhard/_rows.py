@@ -76,6 +76,18 @@ def as_numbers(X: Rows) -> Matrix:
     return np.column_stack(columns)
 
 
+def order_by_value(numbers: Matrix, keys: NDArray[np.uint64], codes: Ints) -> tuple[Ints, Ints]:
+    """Return an order of the rows and a rank for each class, given the rows' fingerprints.
+
+    Unlike a hash, the order of dense values is the same in any units and under any offset.
+    """
+    by_value = np.argsort(keys) if sparse.issparse(numbers) else np.lexsort(numbers.T)
+    places = np.empty(len(codes), np.int64)
+    places[by_value] = np.cumsum(np.r_[True, np.diff(keys[by_value]) != 0])
+    class_ranks = rank_classes(fingerprints(places[:, None]), codes)
+    return np.lexsort((class_ranks[codes], places)), class_ranks
+
+
 def rank_classes(keys: NDArray[np.uint64], codes: Ints) -> Ints:
     """Number the classes by the keys of their rows, whatever they are called."""
     totals = np.zeros(codes.max() + 1, np.uint64)

@@ -1,6 +1,6 @@
 """Checks of parameters, rows and labels, shared by every estimator."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -20,12 +20,26 @@ Rows: TypeAlias = Any  # whatever a scikit-learn estimator may take as X
 # Types that float32 holds exactly, so that images take half the memory and lose nothing.
 _FITS_FLOAT32 = ("bool", "int8", "uint8", "int16", "uint16", "float16", "float32")
 _LARGEST = 1e150
+_GOWER_HINT = ' Measures that need only distances take it as it is with metric="gower".'
 
 
 def check_option(name: str, value: object, options: Collection[str]) -> None:
     """Raise unless `value` is one of the strings in `options`."""
     if not isinstance(value, str) or value not in options:
-        raise ValueError(f"{name} must be one of {quote(options, limit=30)}; got {value!r}.")
+        raise ValueError(f"{name} must be one of {quote(options, limit=60)}; got {value!r}.")
+
+
+def choose(
+    measures: str | Iterable[str], groups: Mapping[str, Sequence[str]], keys: Collection[str]
+) -> list[str]:
+    """Return the keys that a group, a key or a list of those stands for."""
+    is_single = isinstance(measures, str) or not isinstance(measures, Iterable)
+    names: list[Any] = [measures] if is_single else list(measures)
+    for name in names:
+        check_option("measures" if is_single else "Each of measures", name, [*groups, *keys])
+    if not names or len(set(names)) < len(names):
+        raise ValueError(f"measures must name one or more, once each; got [{quote(names)}].")
+    return list(dict.fromkeys(key for name in names for key in groups.get(name, [name])))
 
 
 def quote(values: Iterable[object], limit: int = 10) -> str:
@@ -44,7 +58,9 @@ def flatten_images(X: Rows) -> Rows:
     return X
 
 
-def check_numbers(X: Rows, estimator: BaseEstimator | None = None, *, reset: bool = True) -> Matrix:
+def check_numbers(
+    X: Rows, estimator: BaseEstimator | None = None, *, reset: bool = True, allow_nan: bool = False
+) -> Matrix:
     """Return finite float rows, as a C-ordered array or a canonical CSR matrix.
 
     Given an estimator, record the number and names of the features on it, or, if `reset` is
@@ -63,16 +79,19 @@ def check_numbers(X: Rows, estimator: BaseEstimator | None = None, *, reset: boo
         X = sparse.csr_array(X, copy=True)
         X.sum_duplicates()
         X.eliminate_zeros()
-    check_finite(X)
+    check_finite(X, allow_nan=allow_nan)
     return X
 
 
-def check_finite(X: Matrix) -> None:
+def check_finite(X: Matrix, *, allow_nan: bool = False) -> None:
     """Raise if `X` holds NaN, infinity or a value too large to square, and say where."""
     values = X.data if sparse.issparse(X) else X
-    if float(values.max(initial=0)) <= _LARGEST and float(values.min(initial=0)) >= -_LARGEST:
+    least, most = (np.fmin, np.fmax) if allow_nan else (np.minimum, np.maximum)
+    low, high = (float(end.reduce(values, axis=None, initial=0)) for end in (least, most))
+    if low >= -_LARGEST and high <= _LARGEST:
         return
-    first = int(np.argmin(np.abs(values, dtype=np.float64) <= _LARGEST))
+    is_fine = (np.abs(values, dtype=np.float64) <= _LARGEST) | (np.isnan(values) & allow_nan)
+    first = int(np.argmin(is_fine))
     row = (
         np.searchsorted(X.indptr, first, side="right") - 1
         if sparse.issparse(X)
@@ -84,6 +103,8 @@ def check_finite(X: Matrix) -> None:
     raise ValueError(
         f"X contains {'NaN' if np.isnan(value) else 'infinity'}, first in row {row} (counting "
         "from 0). Drop such rows or fill the cells, for example with sklearn.impute.SimpleImputer."
+        + _GOWER_HINT
+        * bool(np.isnan(value))
     )
 
 
@@ -94,7 +115,7 @@ def _check_numeric_columns(X: pd.DataFrame) -> None:
         except (TypeError, ValueError) as error:
             raise ValueError(
                 f"Column {name!r} of X is not numeric ({error}). Drop it or encode it, for "
-                "example with sklearn.preprocessing.OneHotEncoder."
+                "example with sklearn.preprocessing.OneHotEncoder." + _GOWER_HINT
             ) from error
 
 

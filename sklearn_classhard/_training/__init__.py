@@ -2,7 +2,7 @@
 
 from ._checkpoint import Checkpoint
 from ._jobs import Workload
-from ._models import check_classifier, inherit_input_tags, mean_proba, shape_for
+from ._models import check_classifier, inherit_input_tags, last_step, mean_proba, shape_for
 from ._signature import Signature, sign_estimator, sign_run
 from ._trainer import DYNAMICS, Member, Trainer, draw_seed
 
@@ -16,6 +16,7 @@ __all__ = [
     "check_classifier",
     "draw_seed",
     "inherit_input_tags",
+    "last_step",
     "mean_proba",
     "shape_for",
     "sign_estimator",

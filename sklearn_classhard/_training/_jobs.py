@@ -8,11 +8,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-from scipy import sparse
 from sklearn.model_selection import check_cv
 from sklearn.utils import check_scalar
 
-from .._rows import as_numbers, fingerprints, rank_classes
+from .._rows import as_numbers, fingerprints, order_by_value
 from .._validation import Floats, Ints, Rows, take_rows
 
 Split = tuple[Ints, Ints | None]
@@ -54,12 +53,8 @@ class Workload:
         self.X_scored, self.scored_codes = scored or (X, codes)
         numbers = as_numbers(X)
         self.keys = fingerprints(numbers)
-        # Unlike a hash, the order of the values is the same in any units and under any offset.
-        by_value = np.argsort(self.keys) if sparse.issparse(X) else np.lexsort(numbers.T)
-        places = np.empty(len(codes), np.int64)
-        places[by_value] = np.cumsum(np.r_[True, np.diff(self.keys[by_value]) != 0])
-        self.class_ranks = rank_classes(fingerprints(places[:, None]), codes)
-        self.order = np.lexsort((self.class_ranks[codes], places)).astype(np.int32)
+        order, self.class_ranks = order_by_value(numbers, self.keys, codes)
+        self.order = order.astype(np.int32)
 
         self.splits: list[Split] | None = None
         if not self.is_out_of_fold:

@@ -36,8 +36,8 @@ def analyze(
     class_bias: Any = None,
     measures: str | Sequence[str] = "geometric",
     n_components: str | int | Sequence[int] | None = "half",
-    n_neighbors: int = 40,
-    metric: str = "euclidean",
+    n_neighbors: int | str = "auto",
+    metric: str = "auto",
     method: str = "spearman",
     device: str = "auto",
     random_state: Any = 0,
@@ -61,15 +61,13 @@ def analyze(
         which is used as it is if it is fitted.
     class_bias : Series, dict or DataFrame, default=None
         Accuracies that you already have, as `ClassHardnessScorer` takes them. Nothing is trained.
-    measures : "geometric" or list of str, default="geometric"
+    measures : str or list of str, default="geometric"
         As in `HardnessProfile`.
     n_components : "half", int, list of int or None, default="half"
         The PCA dimensions. "half" is half the features, as in the paper, and at most 100 for
         sparse rows. None leaves only the input.
-    n_neighbors : int, default=40
-        The size of a neighbourhood.
-    metric : {"euclidean", "cosine", "manhattan"}, default="euclidean"
-        The distance.
+    n_neighbors, metric : default="auto"
+        As in `HardnessProfile`: for the geometric metrics, 40 neighbours by Euclidean distance.
     method : {"spearman", "pearson", "kendall"}, default="spearman"
         The correlation.
     device : {"auto", "cpu", "cuda", "cuda:N"}, default="auto"

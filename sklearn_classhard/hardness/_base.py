@@ -40,7 +40,8 @@ def with_shared_docs(parameters: str) -> Callable[[MetricClass], MetricClass]:
     """Put the sections that a family of metrics shares before a docstring's examples."""
 
     def decorate(metric: MetricClass) -> MetricClass:
-        shared = f"Parameters\n----------\n{parameters}\n\n{_ATTRIBUTES}\n\nExamples\n"
+        heading = f"Parameters\n----------\n{parameters}\n\n" if parameters else ""
+        shared = f"{heading}{_ATTRIBUTES}\n\nExamples\n"
         metric.__doc__ = cleandoc(metric.__doc__ or "").replace("Examples\n", shared)
         return metric
 
@@ -95,7 +96,8 @@ class HardnessTransformer(TransformerMixin, BaseEstimator, ABC):
         Parameters
         ----------
         X : {array-like, sparse matrix} of shape (n_samples, n_features)
-            The rows. Images of shape (n_samples, height, width, ...) are accepted too.
+            The rows. Images of shape (n_samples, height, width, ...) are accepted too, and under
+            Gower distance so are categories and missing cells.
         y : array-like of shape (n_samples,)
             Their labels.
 

@@ -3,19 +3,24 @@
 from typing import ClassVar
 
 import numpy as np
+from sklearn.utils import Tags
 
-from .._validation import Floats
+from .._table import check_table
+from .._validation import Floats, Rows, check_numbers
 from ._base import Evidence, HardnessTransformer, Quantities, with_shared_docs
 from ._curvature import Curvature
-from ._geometry import Geometry, Need
+from ._geometry import NEED_COORDINATES, Geometry, Need
 
-SEARCH_PARAMETERS = """\
+METRIC_PARAMETER = """\
+metric : {"euclidean", "cosine", "manhattan", "gower"}, default="euclidean"
+    The distance. Gower ignores units, and takes categories and missing cells."""
+
+SEARCH_PARAMETERS = f"""\
 n_neighbors : int, default=40
     The size of a neighbourhood, not counting the row itself. It shrinks if there are fewer
     rows. Rows tied for the last places share them.
-metric : {"euclidean", "cosine", "manhattan"}, default="euclidean"
-    The distance.
-device : {"auto", "cpu", "cuda", "cuda:N"}, default="auto"
+{METRIC_PARAMETER}
+device : {{"auto", "cpu", "cuda", "cuda:N"}}, default="auto"
     Where neighbours are searched. "auto" takes a GPU if there is one and the data is large."""
 
 _CURVATURE_PARAMETERS = """\
@@ -44,6 +49,15 @@ class GeometricMetric(HardnessTransformer):
 
     def _make_evidence(self) -> list[Evidence]:
         return [Geometry({self.needs}, self.n_neighbors, self.metric, self.device)]
+
+    def _check_rows(self, X: Rows, *, reset: bool) -> Rows:
+        check = check_table if self.metric == "gower" else check_numbers
+        return check(X, self, reset=reset)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = self.metric == "gower" and self.needs not in NEED_COORDINATES
+        return tags
 
 
 class CurvatureMetric(GeometricMetric):

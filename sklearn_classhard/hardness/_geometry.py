@@ -5,32 +5,28 @@ from numbers import Integral
 from typing import Any, Literal
 
 import numpy as np
-import pandas as pd
 from numpy.typing import NDArray
 from scipy import sparse
 from sklearn.utils import check_scalar
 
 from .._device import check_device
 from .._parallel import row_blocks, thread_map
-from .._rows import fingerprints, rank_classes
-from .._validation import Floats, Ints, Matrix, Rows, check_numbers, check_option
-from ..neighbors import METRICS, Neighborhoods, NeighborSearch
+from .._problem import check_for_metric
+from .._table import Schema
+from .._validation import Floats, Ints, Matrix, Rows, check_option
+from ..neighbors import METRICS, LabelledPoints, Neighborhoods, NeighborSearch, make_distance
 from ._base import Quantities
 from ._curvature import Curvature
 
-Need = Literal["centroids", "neighbors", "curvature"]
+Need = Literal["centroids", "neighbors", "curvature", "disagreement"]
+NEED_COORDINATES = {"centroids", "curvature"}
 
 _FROM_NEIGHBORS = ("min_same", "mean_same", "min_other", "mean_other", "nearest_other", "other")
 _FROM_CURVATURE = ("mean_curvature", "gaussian_curvature")
 
 
 class Geometry:
-    """Evidence from at most one neighbour search.
-
-    Identical rows of one class become a single point that counts for them all, so duplicates cost
-    nothing. Points and classes are put in an order that depends on the values alone, so neither
-    row order nor label names can change even the last bit of a result.
-    """
+    """Evidence from at most one neighbour search."""
 
     def __init__(
         self,
@@ -48,34 +44,43 @@ class Geometry:
 
     def fit(self, X: Rows, codes: Ints, classes: NDArray[Any]) -> Quantities:
         """Learn the rows, and describe each by the others."""
-        X = _as_matrix(X)
-        keys = fingerprints(X)
-        self.class_ranks = rank_classes(keys, codes)
-        labels = self.class_ranks[codes]
-        order = np.lexsort((labels, keys))
-        is_first = np.r_[True, (np.diff(keys[order]) != 0) | (np.diff(labels[order]) != 0)]
-        self.point_of_row = point_of_row = np.empty_like(order)
-        point_of_row[order] = np.cumsum(is_first) - 1
-        self.labels = labels[order[is_first]]
-        self.search = self._make_search(X[order[is_first]], np.bincount(point_of_row))
+        X = check_for_metric(X, self.metric)
+        self.schema = Schema(X)
+        X = self._encode(X)
+        distance = make_distance(self.metric, X, self.schema.categorical)
+        self.points = points = LabelledPoints(X, codes, distance, self.device)
+        self.search, self.labels = points.search, points.labels
         if "centroids" in self.needs:
-            self.centroids = self._make_search(self._class_means())
-        return {name: v[point_of_row] for name, v in self._describe(None, self.labels).items()}
+            self.centroids = NeighborSearch(
+                self._class_means(), metric=distance, device=self.device
+            )
+        known = self._describe(None, self.labels)
+        return {name: values[points.point_of_row] for name, values in known.items()}
 
     def describe(self, X: Rows, codes: Ints | None, twins: Ints) -> Quantities:
         """Describe new rows, under their neighbours' majority label if `codes` is None."""
-        labels = None if codes is None else self.class_ranks[codes]
-        own_points = np.where(twins < 0, -1, self.point_of_row[twins])
-        return self._describe(self.search.like_points(_as_matrix(X)), labels, own_points)
+        labels = None if codes is None else self.points.class_ranks[codes]
+        own_points = np.where(twins < 0, -1, self.points.point_of_row[twins])
+        X = self._encode(check_for_metric(X, self.metric))
+        return self._describe(self.search.like_points(X), labels, own_points)
 
-    def _make_search(self, points: Matrix, counts: Ints | None = None) -> NeighborSearch:
-        return NeighborSearch(points, counts, metric=self.metric, device=self.device)
+    def _encode(self, X: Rows) -> Matrix:
+        X = self.schema.encode(X)
+        if self.metric == "gower" and NEED_COORDINATES & set(self.needs):
+            has_gaps = not sparse.issparse(X) and np.isnan(X).any(axis=0)
+            if len(unfit := np.flatnonzero(self.schema.categorical | has_gaps)):
+                raise ValueError(
+                    f"Column {self.schema.names[unfit[0]]!r} of X has categories or NaN, but "
+                    "centroids (dcc, dnoc, cdr) and curvature (mc, gc) need complete numbers. "
+                    "Encode and impute it, or choose measures that need only distances."
+                )
+        return X
 
     def _describe(
         self, queries: Matrix | None, labels: Ints | None, twins: Ints | None = None
     ) -> Quantities:
         def summarize(found: Neighborhoods) -> Floats:
-            own = self._vote(found) if labels is None else labels[found.queries]
+            own = self.points.vote(found) if labels is None else labels[found.queries]
             is_same = self.labels[found.points] == np.repeat(own, found.sizes)
             columns = [own, *_compare_classes(found, is_same)]
             if "curvature" in self.needs:
@@ -85,22 +90,17 @@ class Geometry:
         known: Quantities = {}
         if labels is None or set(self.needs) != {"centroids"}:
             own, *columns = self.search.summarize(summarize, self.n_neighbors, queries, twins).T
-            known.update(zip(_FROM_NEIGHBORS + _FROM_CURVATURE, columns, strict=False))
+            summary = dict(zip(_FROM_NEIGHBORS + _FROM_CURVATURE, columns, strict=False))
+            # A profile may hold a second search, which must not answer for this one.
+            if "disagreement" in self.needs:
+                known["disagreement"] = summary["other"]
+            if {"neighbors", "curvature"} & set(self.needs):
+                known |= summary
             labels = own.astype(np.int64)
         if "centroids" in self.needs:
             rows = self.search.points if queries is None else queries
             known.update(self._centroid_distances(rows, labels))
         return known
-
-    def _vote(self, found: Neighborhoods) -> Ints:
-        """Return each query's majority label. A draw goes to the class that is nearer."""
-        shape = (len(found.queries), len(self.class_ranks))
-        cells = (np.repeat(np.arange(shape[0]), found.sizes), self.labels[found.points])
-        votes, lengths = np.zeros(shape), np.zeros(shape)
-        np.add.at(votes, cells, found.weights)
-        np.add.at(lengths, cells, found.weights * found.distances)
-        lengths[votes < votes.max(axis=1, keepdims=True) - 1e-9] = np.inf
-        return lengths.argmin(axis=1)
 
     def _class_means(self) -> Matrix:
         points, counts = self.search.points, self.search.counts
@@ -130,11 +130,6 @@ class Geometry:
             "own_centroid": self.centroids.distance.paired(rows, self.centroids.points, labels),
             "other_centroid": self.centroids.summarize(nearest_other, 2, rows),
         }
-
-
-def _as_matrix(X: Rows) -> Matrix:
-    # A profile keeps a DataFrame whole for its model, and has checked everything else.
-    return check_numbers(X) if isinstance(X, pd.DataFrame) else X
 
 
 def _compare_classes(found: Neighborhoods, is_same: NDArray[np.bool_]) -> list[Floats]:

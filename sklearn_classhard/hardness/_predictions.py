@@ -38,18 +38,22 @@ class Predictions:
         work = Workload(X, codes, classes, cv=self.cv, random_state=self.random_state)
         (member,) = Trainer(estimator, work).members(range(1), draw_seed(self.random_state))
         self.models, self.proba = member.models, work.pool_duplicates(member.proba)
-        return _split(self.proba, codes)
+        return split_proba(self.proba, codes)
 
     def describe(self, X: Rows, codes: Ints | None, twins: Ints) -> Quantities:
         """Describe new rows, under the predicted label if `codes` is None."""
+        proba = self.probabilities(X, codes, twins)
+        return split_proba(proba, proba.argmax(axis=1) if codes is None else codes)
+
+    def probabilities(self, X: Rows, codes: Ints | None, twins: Ints) -> Floats:
+        """Return the probabilities of new rows, a column a class."""
         if is_precomputed(self.estimator):
-            proba = _check_probabilities(X, self.classes)
-        elif isinstance(self.estimator, FrozenEstimator):
-            proba = self._frozen_proba(X, codes)
-        else:
-            proba = mean_proba(self.models, X, self.classes)
-            proba[twins >= 0] = self.proba[twins[twins >= 0]]
-        return _split(proba, proba.argmax(axis=1) if codes is None else codes)
+            return _check_probabilities(X, self.classes)
+        if isinstance(self.estimator, FrozenEstimator):
+            return self._frozen_proba(X, codes)
+        proba = mean_proba(self.models, X, self.classes)
+        proba[twins >= 0] = self.proba[twins[twins >= 0]]
+        return proba
 
     def _frozen_proba(self, X: Rows, codes: Ints | None) -> Floats:
         model = self.estimator
@@ -100,6 +104,7 @@ def _check_probabilities(X: Rows, classes: NDArray[Any]) -> Floats:
     return proba
 
 
-def _split(proba: Floats, codes: Ints) -> Quantities:
+def split_proba(proba: Floats, codes: Ints) -> Quantities:
+    """Part the probability of each row's own class from the others."""
     is_own = codes[:, None] == np.arange(proba.shape[1])
     return {"own_probability": proba[is_own], "other_probabilities": np.where(is_own, 0, proba)}

@@ -12,14 +12,18 @@ from scipy import sparse
 
 from .._parallel import row_blocks, thread_map
 from .._validation import Floats, Ints, Matrix
-from ._distances import row_power_sums
+from ._distances import Distance, row_power_sums
+from ._tiles import Tiler
 
 _EPSILON = float(np.finfo(np.float32).eps)
 _UNDERFLOW = 1e-30
 
 
-def make_bounds(queries: Matrix, points: Matrix, power: int) -> "Bounds":
+def make_bounds(queries: Matrix, points: Matrix, distance: Distance) -> "Bounds":
     """Choose the bounds for this kind of data and distance."""
+    power = distance.power
+    if not distance.is_plain(queries, points):
+        return ExactBounds(queries, points, distance)
     if sparse.issparse(points):
         return SparseBounds(queries, points, power)
     return (ProductBounds if power == 2 else ManhattanBounds)(queries, points, power)
@@ -110,6 +114,22 @@ def _rounding_error(rows: Floats, sizes: Floats) -> Floats:
 
 def _append_terms(rows: Floats, own: Floats) -> Floats:
     return np.concatenate([rows, own[:, None], np.ones((len(rows), 1))], axis=1, dtype=np.float32)
+
+
+class ExactBounds(Bounds):
+    """The power sums themselves, rounded down: categories and missing cells allow no shortcut."""
+
+    def __init__(self, queries: Matrix, points: Matrix, distance: Distance) -> None:
+        self.queries, self.points, self.distance = queries, points, distance
+        self.symmetric, self.unit = queries is points, 1.0
+
+    def _prepare(self, X: Matrix, points: Matrix) -> Matrix:
+        return X
+
+    def tile(self, queries: Ints, points: slice | Ints) -> Floats:
+        """Bound every pair of these queries and points."""
+        sums = Tiler(self.distance, self.points[points]).power_sums(self.queries[queries])
+        return (sums.clip(max=1e38) * (1 - 2 * _EPSILON) - _UNDERFLOW).astype(np.float32)
 
 
 class SparseBounds(Bounds):

@@ -4,29 +4,28 @@ Every distance is a rising function of a *power sum*, the sum over features of `
 Taken from differences, in float64, it is 0 for duplicates and ignores a common offset.
 """
 
-from dataclasses import dataclass
-
 import numpy as np
 from numba import njit
 from scipy import sparse
 
 from .._validation import Floats, Ints, Matrix
 
-METRICS = ("euclidean", "cosine", "manhattan")
+METRICS = ("euclidean", "cosine", "manhattan", "gower")
 
 _EPSILON = np.finfo(np.float64).eps
 
 
-@dataclass(frozen=True)
 class Distance:
-    """One of `METRICS`."""
+    """One of `METRICS`. Gower distance, which learns from the rows, is a subclass."""
 
-    name: str
+    def __init__(self, name: str) -> None:
+        self.name = name
+        self.power = 2 if name in ("euclidean", "cosine") else 1
+        self.round_off = 16 * _EPSILON * (name == "cosine")  # how far apart parallel rows come out
 
-    @property
-    def power(self) -> int:
-        """The exponent in the power sum."""
-        return 1 if self.name == "manhattan" else 2
+    def is_plain(self, *embedded: Matrix) -> bool:
+        """Whether the power sums of these rows are plain sums over their features."""
+        return True
 
     def embed(self, X: Matrix) -> Matrix:
         """Return the rows between which power sums are taken."""
@@ -38,8 +37,7 @@ class Distance:
             sums = _sparse_power_sums(_parts(A), a_rows, _parts(B), b_rows, self.power)
         else:
             sums = _dense_power_sums(A, a_rows, B, b_rows, self.power)
-        if self.name == "cosine":
-            sums[sums < (16 * _EPSILON) ** 2] = 0  # parallel rows, apart by round-off
+        sums[sums < self.round_off**2] = 0
         return sums
 
     def finish(self, power_sums: Floats) -> Floats:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
-from numba import njit
+from numba import njit, vectorize
 from numpy.typing import NDArray
 
 from .._validation import Floats, Ints
@@ -24,23 +24,38 @@ class Neighborhoods:
         points stand for several rows.
     points, distances : ndarray of shape (n_entries,)
         The neighbours, and the exact distances to them.
+    counts : ndarray of shape (n_entries,)
+        How many rows each neighbour stands for.
     weights : ndarray of shape (n_entries,)
         How many of the k places each neighbour takes. A query's weights add up to k.
     is_nearest : ndarray of shape (n_entries,)
         Whether the neighbour is nearest, or tied for it.
+    norms : ndarray of shape (n_queries,)
+        The size of each query's own numbers, on which its round-off depends.
     """
 
     queries: Ints
     sizes: Ints
     points: Ints
     distances: Floats
+    counts: Ints
     weights: Floats
     is_nearest: NDArray[np.bool_]
+    norms: Floats
 
     @property
     def starts(self) -> Ints:
         """Where each query's entries begin."""
         return np.cumsum(self.sizes) - self.sizes
+
+    @property
+    def owners(self) -> Ints:
+        """The position among `queries` that each entry belongs to."""
+        return np.repeat(np.arange(len(self.sizes)), self.sizes)
+
+    def weights_among(self, k: int) -> Floats:
+        """Return the weights that the entries have in a smaller neighbourhood."""
+        return share_places(self.sizes, self.distances.copy(), self.counts, k, self.norms, 0.0)[1]
 
     def sum(self, values: Floats) -> Floats:
         """Add up each query's entries."""
@@ -81,7 +96,7 @@ def share_places(
         for i in range(start, stop):
             lengths[i] *= lengths[i] > noise
             nearest = min(nearest, lengths[i]) if counts[i] else nearest
-        margin = _tie_margin(last, norms[query])
+        margin = tie_margin(last, norms[query])
         reach[query] = last + margin
         inside, tied = 0, 0
         for i in order[start:stop]:
@@ -95,11 +110,11 @@ def share_places(
                 weights[i] = (
                     count if length < last - margin else count * (min(k, seen) - inside) / tied
                 )
-            is_nearest[i] = length <= nearest + _tie_margin(nearest, norms[query])
+            is_nearest[i] = length <= nearest + tie_margin(nearest, norms[query])
     return order, weights, is_nearest, reach
 
 
-@njit(cache=True, nogil=True, inline="always")
-def _tie_margin(length: float, norm: float) -> float:
+@vectorize(cache=True)
+def tie_margin(length: float, norm: float) -> float:
     """Lengths this close are equal but for rounding, as 0.3 - 0.2 and 0.2 - 0.1 are."""
     return min(max(2 * _EPSILON * norm, 1e-12 * length), 1e-7 * length)

@@ -4,15 +4,17 @@ from collections.abc import Callable, Iterator
 from functools import cached_property
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy import sparse
 
 from .._device import check_device, resolve_device
 from .._parallel import row_blocks, thread_map
 from .._progress import progress_bar
-from .._validation import Floats, Ints, Matrix, check_option
+from .._validation import Floats, Ints, Matrix, check_option, to_dense
 from . import _cpu_engine
-from ._bounds import Bounds, make_bounds
+from ._bounds import Bounds, DenseBounds, make_bounds
 from ._distances import METRICS, Distance
+from ._gower import Gower
 from ._neighborhoods import Neighborhoods, share_places
 
 _BLOCK_ENTRIES = 2**14
@@ -21,6 +23,20 @@ _RESCAN_CELLS = 2**21
 _GPU_WORTHY = 1e11
 
 Summarize = Callable[[Neighborhoods], Floats]
+
+
+def make_distance(
+    metric: str, points: Matrix, categorical: NDArray[np.bool_] | None = None
+) -> Distance:
+    """Return the distance of this name. Gower takes its ranges from `points`."""
+    check_option("metric", metric, METRICS)
+    return Gower(points, categorical) if metric == "gower" else Distance(metric)
+
+
+def input_precision(points: Matrix) -> float:
+    """Return the epsilon within which two of these rows may be the same row."""
+    # On a line, rows come within round-off of each other by chance.
+    return float(np.finfo(points.dtype).eps) * (points.shape[1] > 1)
 
 
 class NeighborSearch:
@@ -32,10 +48,10 @@ class NeighborSearch:
     Parameters
     ----------
     points : {ndarray, csr_array} of shape (n_points, n_features)
-        Finite float rows.
+        Float rows, finite but for the missing cells that Gower distance skips.
     counts : ndarray of shape (n_points,), default=None
         How many identical rows each point stands for. One each by default.
-    metric : {"euclidean", "cosine", "manhattan"}, default="euclidean"
+    metric : str or Distance, default="euclidean"
         The distance.
     device : {"auto", "cpu", "cuda", "cuda:N"}, default="auto"
         Where dense rows are shortlisted. The result is the same on each.
@@ -48,17 +64,15 @@ class NeighborSearch:
         points: Matrix,
         counts: Ints | None = None,
         *,
-        metric: str = "euclidean",
+        metric: str | Distance = "euclidean",
         device: str = "auto",
         precision: float | None = None,
     ) -> None:
-        check_option("metric", metric, METRICS)
         self.points = points
         self.counts = np.ones(points.shape[0], np.int64) if counts is None else counts
-        self.distance = Distance(metric)
+        self.distance = metric if isinstance(metric, Distance) else make_distance(metric, points)
         self.device = check_device(device)
-        # On a line, rows come within round-off of each other by chance.
-        self.precision = precision or float(np.finfo(points.dtype).eps) * (points.shape[1] > 1)
+        self.precision = precision or input_precision(points)
 
     def summarize(
         self, summarize: Summarize, k: int, queries: Matrix | None = None, twins: Ints | None = None
@@ -117,10 +131,12 @@ class _Join:
         self.queries = (
             self.points if queries is None else self.distance.embed(search.like_points(queries))
         )
+        if sparse.issparse(self.points) and not sparse.issparse(self.queries):
+            self.points = to_dense(self.points)  # the queries have missing cells
 
     @cached_property
     def bounds(self) -> Bounds:
-        return make_bounds(self.queries, self.points, self.distance.power)
+        return make_bounds(self.queries, self.points, self.distance)
 
     def shortlist(self) -> tuple[Ints, Floats]:
         """Return candidates for each query, and a power sum that all other points reach."""
@@ -132,7 +148,7 @@ class _Join:
             return everyone, np.full(n_queries, np.inf)
         device = self.search.device
         is_small = n_queries * n_points * n_features < _GPU_WORTHY
-        if sparse.issparse(self.points) or (device == "auto" and is_small):
+        if not isinstance(self.bounds, DenseBounds) or (device == "auto" and is_small):
             device = "cpu"
         if (device := resolve_device(device)) == "cpu":
             members, ceilings = _cpu_engine.shortlist(self.bounds, width)
@@ -182,7 +198,9 @@ class _Join:
             sizes=np.add.reduceat(keep, np.cumsum(sizes) - sizes, dtype=np.int64)[is_settled],
             points=candidates[order],
             distances=self.distance.finish(sums[order]),
+            counts=counts[order],
             weights=weights[keep],
             is_nearest=is_nearest[keep],
+            norms=norms[is_settled],
         )
         return found, reach

@@ -1,0 +1,100 @@
+"""A labelled table, and the costly things that its measures share."""
+
+from functools import cached_property
+
+import numpy as np
+from scipy import sparse
+
+from ._rows import fingerprints, order_by_value
+from ._table import Design, Schema, check_table
+from ._validation import Floats, Ints, Matrix, Rows, check_numbers, to_dense
+from .neighbors import (
+    AllPairs,
+    Distance,
+    LabelledPoints,
+    LocalSets,
+    SpanningTree,
+    make_distance,
+)
+
+# Up to this size dense rows are faster, and fall in the same order as the same data given dense.
+_SMALL_CELLS = 2**24
+
+
+def check_for_metric(X: Rows, metric: str) -> Rows:
+    """Return a checked table if the distance can take one, or else finite numbers."""
+    return check_table(X) if metric == "gower" else check_numbers(X)
+
+
+class Problem:
+    """Rows sorted by class and then by value. Each part is computed when it is first used.
+
+    Attributes
+    ----------
+    rows : {ndarray, csr_array} of shape (n_samples, n_features)
+        The encoded rows.
+    labels : ndarray of shape (n_samples,)
+        Their classes, numbered in a way that does not depend on their names.
+    class_ranks : ndarray of shape (n_classes,)
+        The label that stands for each code.
+    places : ndarray of shape (n_samples,)
+        Where each row of the input went.
+    sizes : ndarray of shape (n_classes,)
+        The number of rows with each label.
+    members : list of slice
+        The rows with each label.
+    """
+
+    def __init__(self, X: Rows, codes: Ints, metric: str = "gower") -> None:
+        X = check_for_metric(X, metric)
+        self.metric, self.schema = metric, Schema(X)
+        rows = self.schema.encode(X)
+        if sparse.issparse(rows) and rows.shape[0] * rows.shape[1] <= _SMALL_CELLS:
+            rows = rows.toarray()
+        order, self.class_ranks = order_by_value(rows, fingerprints(rows), codes)
+        order = order[np.argsort(self.class_ranks[codes[order]], kind="stable")]
+        self.rows, self.labels = rows[order], self.class_ranks[codes[order]]
+        self.places, self.sizes = np.argsort(order), np.bincount(self.labels)
+        ends = self.sizes.cumsum().tolist()
+        self.members = list(map(slice, [0, *ends], ends))
+
+    def encode(self, X: Rows) -> Matrix:
+        """Return new rows in the form of `rows`."""
+        rows = self.schema.encode(check_for_metric(X, self.metric))
+        if sparse.issparse(self.rows):
+            return sparse.csr_array(rows)
+        return to_dense(rows) if sparse.issparse(rows) else rows
+
+    def class_means(self, values: Floats) -> Floats:
+        """Average a value a row within each class."""
+        return np.bincount(self.labels, values) / self.sizes
+
+    @cached_property
+    def design(self) -> Design:
+        """The rows as dense coordinates."""
+        return Design(self.schema, self.rows)
+
+    @cached_property
+    def distance(self) -> Distance:
+        """How rows are compared."""
+        return make_distance(self.metric, self.rows, self.schema.categorical)
+
+    @cached_property
+    def points(self) -> LabelledPoints:
+        """The search for nearest neighbours. Its codes are `labels`."""
+        return LabelledPoints(self.rows, self.labels, self.distance, "auto")
+
+    @cached_property
+    def pairs(self) -> AllPairs:
+        """The distances between all rows."""
+        return AllPairs(self.rows, self.distance)
+
+    @cached_property
+    def local_sets(self) -> LocalSets:
+        """The nearest friends and enemies."""
+        return LocalSets(self.pairs, self.labels)
+
+    @cached_property
+    def tree(self) -> SpanningTree:
+        """The minimum spanning tree."""
+        return SpanningTree(self.pairs, self.labels)

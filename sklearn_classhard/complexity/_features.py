@@ -1,0 +1,155 @@
+"""How well single features tell the classes apart."""
+
+import numpy as np
+from numba import njit
+
+from .._table import column_ranges
+from .._validation import Floats, Ints
+from ._registry import measure
+from ._run import Result, Run, shared
+
+
+@measure
+def f1(run: Run) -> Result:
+    """F1: ``1 / (1 + r)``, for the best feature's between-class over within-class sum of squares.
+
+    A class's own value is that of the class against all other rows.
+    """
+    scores = run.design.standardize()
+    is_known = ~np.isnan(run.design.fitted[:, run.design.scaling.varies])
+    if not is_known.size:
+        return Result(1.0, np.ones(len(run.sizes)))
+    # With z-scores, the rest of the rows add up to minus the class.
+    starts = [rows.start for rows in run.members]
+    counts, sums = np.add.reduceat(is_known, starts, dtype=int), np.add.reduceat(scores, starts)
+    total = np.einsum("ij,ij->j", scores, scores)
+    between = sums**2 / np.maximum(1, counts)
+    against_rest = between + sums**2 / np.maximum(1, counts.sum(axis=0) - counts)
+    return Result(
+        max(0, 1 - np.max(between.sum(axis=0) / total)),
+        np.maximum(0, 1 - np.max(against_rest / total, axis=1)),
+    )
+
+
+@measure
+def f2(run: Run) -> Result:
+    """F2: the product, over the features, of the share of the range where two classes overlap."""
+    lows, highs = _class_ranges(run)
+
+    def volume(a: int, b: int) -> float:
+        overlap = np.minimum(highs[a], highs[b]) - np.maximum(lows[a], lows[b])
+        span = np.maximum(highs[a], highs[b]) - np.minimum(lows[a], lows[b])
+        return np.prod(overlap[span > 0].clip(min=0) / span[span > 0])
+
+    return Result.of_pairs(run.over_pairs(volume))
+
+
+@measure
+def f3(run: Run) -> Result:
+    """F3: the share of two classes' rows that the best feature leaves in their overlap."""
+    return _left_in_overlap(run, 1)
+
+
+@measure
+def f4(run: Run) -> Result:
+    """F4: the share still in overlap once each feature, best first, has removed the rows it can."""
+    return _left_in_overlap(run, run.design.fitted.shape[1])
+
+
+@measure
+def input_noise(run: Run) -> Result:
+    """Input noise: the share of two classes' cells that lie inside the other class's range."""
+    lows, highs = _class_ranges(run)
+    # Nothing is strictly between 0 and 1, so for a category the ends count.
+    slack = np.where(run.design.is_indicator, 0.5, 0)
+
+    def share(a: int, b: int) -> float:
+        n_inside = n_known = 0
+        for own, other in ((a, b), (b, a)):
+            cells = run.design.fitted[run.members[own]]
+            n_inside += np.sum((cells > lows[other] - slack) & (cells < highs[other] + slack))
+            n_known += np.sum(~np.isnan(cells))
+        return n_inside / max(1, n_known)
+
+    return Result.of_pairs(run.over_pairs(share))
+
+
+@shared
+def _class_ranges(run: Run) -> Floats:
+    return np.array([column_ranges(run.design.fitted[rows]) for rows in run.members]).swapaxes(0, 1)
+
+
+@shared
+def _sorted_features(run: Run) -> list[tuple[Floats, Ints]]:
+    """Return each class's features, sorted with missing cells last, and the rows they came from."""
+    features = [np.ascontiguousarray(run.design.fitted[rows].T) for rows in run.members]
+    orders = [np.argsort(values, axis=1).astype(np.int32) for values in features]
+    return [(np.take_along_axis(v, o, axis=1), o) for v, o in zip(features, orders, strict=True)]
+
+
+def _left_in_overlap(run: Run, n_rounds: int) -> Result:
+    features = _sorted_features(run)
+
+    def share(a: int, b: int) -> float:
+        values, orders = zip(features[a], features[b], strict=True)
+        return _peel(values, orders, n_rounds) / (run.sizes[a] + run.sizes[b])
+
+    return Result.of_pairs(run.over_pairs(share))
+
+
+@njit(cache=True, nogil=True)
+def _peel(values: tuple[Floats, Floats], orders: tuple[Ints, Ints], n_rounds: int) -> int:
+    """Remove the rows outside the overlap of the best unused feature, and count what is left.
+
+    Those rows are at the ends of the sorted features, so a round need not visit the others.
+    """
+    n_features = len(values[0])
+    left = np.array([values[0].shape[1], values[1].shape[1]])
+    is_left, is_used = np.ones((2, left.max()), np.bool_), np.zeros(n_features, np.bool_)
+    ends = np.zeros((n_features, 2, 2), np.int64)
+    ends[:, :, 1] = left - 1
+    for _ in range(n_rounds):
+        best, most = 0, 0
+        for feature in np.flatnonzero(~is_used):
+            n_outside = _outside(values, orders, is_left, ends[feature], feature, False).sum()
+            if n_outside > most:
+                best, most = feature, n_outside
+        if most == 0:
+            break
+        left -= _outside(values, orders, is_left, ends[best], best, True)
+        is_used[best] = True
+        if left.min() == 0 and is_used.sum() < n_rounds:
+            return 0  # one class alone overlaps nothing
+    return left.sum()
+
+
+@njit(cache=True, nogil=True)
+def _outside(
+    values: tuple[Floats, Floats],
+    orders: tuple[Ints, Ints],
+    is_left: Ints,
+    ends: Ints,
+    feature: int,
+    remove: bool,
+) -> Ints:
+    """Count each class's rows outside the overlap, moving `ends` in to rows that are left."""
+    counts, low, high = np.zeros(2, np.int64), -np.inf, np.inf
+    for side in range(2):
+        cells, rows, (first, last) = values[side][feature], orders[side][feature], ends[side]
+        while first <= last and not is_left[side, rows[first]]:
+            first += 1
+        while first <= last and (np.isnan(cells[last]) or not is_left[side, rows[last]]):
+            last -= 1
+        ends[side, 0], ends[side, 1] = first, last
+        if first > last:
+            return counts
+        low, high = max(low, cells[first]), min(high, cells[last])
+    for side in range(2):
+        cells, rows, (first, last) = values[side][feature], orders[side][feature], ends[side]
+        while first <= last and (cells[first] < low or cells[last] > high):
+            is_low = cells[first] < low
+            row = rows[first if is_low else last]
+            first, last = first + is_low, last - (not is_low)
+            counts[side] += is_left[side, row]
+            is_left[side, row] &= not remove
+    return counts

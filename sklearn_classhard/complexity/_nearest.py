@@ -1,0 +1,155 @@
+"""How many of a row's nearest neighbours are enemies.
+
+Where rows tie for the last places, a yes or no becomes its chance under a random choice of them.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.stats import hypergeom
+
+from .._validation import Floats, Ints
+from ..hardness import TYPES, type_of_row
+from ..neighbors import Neighborhoods
+from ._interpolation import interpolate
+from ._registry import measure
+from ._run import Result, Run, shared
+
+
+class _Neighbors(NamedTuple):
+    nearest_is_enemy: Floats
+    enemy_share: Floats
+    has_enemy: Floats
+    is_outvoted: Floats
+    profile: Floats
+    weighted_profile: Floats
+    is_invaded_by: Floats  # labels x labels: the share of one in which the other has the majority
+
+
+@measure
+def n3(run: Run) -> Result:
+    """N3: the leave-one-out error rate of the nearest neighbour."""
+    return Result.of_rows(run, _neighbors(run).nearest_is_enemy)
+
+
+@measure
+def n4(run: Run) -> Result:
+    """N4: the nearest neighbour's error rate on random points between two rows of one class."""
+    points = run.points
+    rng = np.random.default_rng(run.seed)
+    queries = interpolate(run.rows, run.schema.categorical, run.sizes, rng)
+    own = points.class_ranks[run.labels]
+
+    def enemy_share(found: Neighborhoods) -> Floats:
+        is_enemy = points.labels[found.points] != own[found.queries][found.owners]
+        return found.sum(found.weights * is_enemy)
+
+    errors = points.search.summarize(enemy_share, 1, queries)
+    variance = np.sum((errors - run.class_means(errors)[run.labels]) ** 2)
+    return Result.of_rows(run, errors, np.sqrt(variance) / len(errors))
+
+
+@measure
+def si(run: Run) -> Result:
+    """1 minus the separability index, the share of rows whose nearest is a friend. It equals N3."""
+    return Result.of_rows(run, _neighbors(run).nearest_is_enemy)
+
+
+@measure
+def kdn(run: Run) -> Result:
+    """kDN: the mean share of enemies among a row's `n_neighbors` nearest."""
+    return Result.of_rows(run, _neighbors(run).enemy_share)
+
+
+@measure
+def cm(run: Run) -> Result:
+    """CM: the share of rows whose neighbours are mostly enemies."""
+    return Result.of_rows(run, _neighbors(run).is_outvoted)
+
+
+@measure
+def d3(run: Run) -> Result:
+    """D3: the number of rows whose neighbours are mostly enemies."""
+    counts = np.bincount(run.labels, _neighbors(run).is_outvoted)
+    return Result(counts.sum(), counts)
+
+
+@measure
+def deg_over(run: Run) -> Result:
+    """The degree of overlap: the share of rows with an enemy among their neighbours."""
+    return Result.of_rows(run, _neighbors(run).has_enemy)
+
+
+@measure
+def borderline(run: Run) -> Result:
+    """The share of rows that `DataTypology` calls borderline."""
+    types = type_of_row(_neighbors(run).enemy_share)
+    return Result.of_rows(run, (types == TYPES.index("borderline")) * 1.0)
+
+
+@measure
+def r_value(run: Run) -> Result:
+    """The augmented R-value: the share of a class whose neighbours are mostly of another.
+
+    The two shares of a pair are averaged, each weighted by the size of the other class.
+    """
+    weighted = _neighbors(run).is_invaded_by * run.sizes
+    matrix = (weighted + weighted.T) / (run.sizes + run.sizes[:, None])
+    np.fill_diagonal(matrix, np.nan)
+    return Result.of_pairs(matrix)
+
+
+@measure
+def neighbor_c1(run: Run) -> Result:
+    """Massie's C1: the share of enemies among the k nearest, averaged over k to `n_neighbors`."""
+    return Result.of_rows(run, _neighbors(run).profile)
+
+
+@measure
+def neighbor_c2(run: Run) -> Result:
+    """Massie's C2: as `neighbor_c1`, with a friend counting as much as its distance, up to 1."""
+    return Result.of_rows(run, _neighbors(run).weighted_profile)
+
+
+@shared
+def _neighbors(run: Run) -> _Neighbors:
+    points, k, n_classes = run.points, run.n_neighbors, len(run.sizes)
+    labels = np.argsort(points.class_ranks)[points.labels]
+    invasions = {}
+
+    def summarize(found: Neighborhoods) -> Floats:
+        own, theirs = labels[found.queries], labels[found.points]
+        is_enemy = theirs != own[found.owners]
+        nearest = found.weights * found.is_nearest
+        columns = [found.sum(nearest * is_enemy) / found.sum(nearest)]
+        columns.append(found.sum(found.weights * is_enemy) / k)
+        for limit in (0, k // 2):
+            queries, are_enemies, chances = _chance_of_more(found, is_enemy * 1, limit)
+            columns.append(np.bincount(queries, chances * are_enemies))
+        profile = sum(found.weights_among(size) / size for size in range(1, k + 1)) / k
+        columns.append(found.sum(profile * is_enemy))
+        columns.append(found.sum(profile * np.where(is_enemy, 1, found.distances.clip(max=1))))
+        queries, rivals, chances = _chance_of_more(found, theirs, k // 2)
+        counts = points.search.counts[found.queries[queries]]
+        invasions[found.queries[0]] = own[queries] * n_classes + rivals, chances * counts
+        return np.column_stack(columns)
+
+    by_row = points.search.summarize(summarize, k)[points.point_of_row]
+    cells, weights = np.concatenate([invasions[first] for first in sorted(invasions)], axis=1)
+    invaded = np.bincount(cells.astype(np.int64), weights, n_classes**2).reshape(n_classes, -1)
+    return _Neighbors._make([*by_row.T, invaded / run.sizes[:, None]])
+
+
+def _chance_of_more(found: Neighborhoods, kinds: Ints, limit: int) -> tuple[Ints, Ints, Floats]:
+    """For each query and kind of neighbour that it has, find the chance of more than `limit`."""
+    is_tied, n_kinds = found.weights < found.counts, kinds.max() + 1
+    cells, cell_of_entry = np.unique(found.owners * n_kinds + kinds, return_inverse=True)
+    queries, cell_kinds = np.divmod(cells, n_kinds)
+    certain, tied = (np.bincount(cell_of_entry, found.counts * m) for m in (~is_tied, is_tied))
+    chances = (certain > limit) * 1.0
+    if (is_open := (tied > 0) & (certain <= limit)).any():
+        n_tied, n_places = (
+            found.sum(v * is_tied).round()[queries[is_open]] for v in (found.counts, found.weights)
+        )
+        chances[is_open] = hypergeom.sf(limit - certain[is_open], n_tied, tied[is_open], n_places)
+    return queries, cell_kinds, chances

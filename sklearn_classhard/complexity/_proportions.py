@@ -1,0 +1,77 @@
+"""Rows against dimensions, and classes against each other."""
+
+import numpy as np
+from scipy.stats import entropy
+
+from .._validation import Floats, Ints
+from ._registry import measure
+from ._run import Result, Run, shared
+
+
+@measure
+def t2(run: Run) -> Result:
+    """T2: the features over the rows."""
+    n_features = run.schema.widths.sum()
+    return Result(n_features / run.sizes.sum(), n_features / run.sizes)
+
+
+@measure
+def t3(run: Run) -> Result:
+    """T3: the principal components that hold 95% of the unscaled variance, over the rows."""
+    overall, per_class = _n_components(run)
+    return Result(overall / run.sizes.sum(), per_class / run.sizes)
+
+
+@measure
+def t4(run: Run) -> Result:
+    """T4: the principal components that hold 95% of the unscaled variance, over the features."""
+    (overall, per_class), n_features = _n_components(run), run.schema.widths.sum()
+    return Result(overall / n_features, per_class / n_features)
+
+
+@measure
+def c1(run: Run) -> Result:
+    """C1: 1 minus the entropy of the class sizes, over the greatest that it could be.
+
+    A class's own value is that of the class and the largest one.
+    """
+
+    def skew(sizes: Ints) -> Floats:
+        return (1 - entropy(sizes, base=len(sizes))) * (np.ptp(sizes, axis=0) > 0) + 0.0
+
+    return Result(float(skew(run.sizes)), skew(_beside_largest(run.sizes)))
+
+
+@measure
+def c2(run: Run) -> Result:
+    """C2: 1 minus the inverse of the imbalance ratio.
+
+    A class's own value is that of the class and the largest one.
+    """
+
+    def skew(sizes: Ints) -> Floats:
+        return 1 - 1 / np.mean((len(sizes) - 1) * sizes / (sizes.sum(axis=0) - sizes), axis=0)
+
+    return Result(float(skew(run.sizes)), skew(_beside_largest(run.sizes)))
+
+
+def _beside_largest(sizes: Ints) -> Ints:
+    return np.array([sizes, np.full_like(sizes, sizes.max())])
+
+
+@shared
+def _n_components(run: Run) -> tuple[int, Ints]:
+    def count(rows: Floats) -> int:
+        centered = rows - np.fmin.reduce(rows)
+        is_known = ~np.isnan(centered)
+        centered -= centered.sum(axis=0, where=is_known) / np.maximum(1, is_known.sum(axis=0))
+        centered[~is_known] = 0
+        if not centered.any():
+            return 0
+        centered /= centered.max()
+        tall = centered if len(centered) > centered.shape[1] else centered.T
+        held = np.linalg.eigvalsh(tall.T @ tall)[::-1].cumsum()
+        return 1 + int(np.sum(held < (0.95 - 1e-12) * held[-1]))
+
+    rows = run.design.fitted
+    return count(rows), np.array([count(rows[members]) for members in run.members])

@@ -1,0 +1,108 @@
+"""The shape of the boundary between the classes: spanning trees, local sets and covers."""
+
+import numpy as np
+from scipy.special import gammaln
+
+from .._validation import Floats, Ints
+from ..hardness import friend_share
+from ..neighbors import SpanningTree
+from ._covers import Cover, cover
+from ._registry import measure
+from ._run import Result, Run, shared
+
+
+@measure
+def n1(run: Run) -> Result:
+    """N1: the share of rows joined to an enemy in a minimum spanning tree."""
+    return Result.of_rows(run, (run.tree.count_neighbors()[1] > 0) * 1.0)
+
+
+@measure
+def n2(run: Run) -> Result:
+    """N2: ``f / (f + e)``, for the summed distances to nearest friends and to nearest enemies.
+
+    A class of one row scores 1, and is left out of the overall sums.
+    """
+    found = run.local_sets.own
+    friend, enemy = (np.bincount(run.labels, values) for values in (found.friend, found.enemy))
+    counted = run.sizes > 1 if run.sizes.max() > 1 else slice(None)
+    overall = friend_share(friend[counted].sum(), enemy[counted].sum())
+    return Result(float(overall), friend_share(friend, enemy))
+
+
+@measure
+def lsc(run: Run) -> Result:
+    """LSC: 1 minus the mean share of all rows that are nearer to a row than its nearest enemy.
+
+    For one class it is the share of that class's rows.
+    """
+    sizes = run.local_sets.own.size
+    return Result(1 - sizes.mean() / len(sizes), 1 - run.class_means(sizes) / run.sizes)
+
+
+@measure
+def t1(run: Run) -> Result:
+    """T1: the spheres, each grown until it touches an enemy's, that cover the rows, over n."""
+    return _share_of_centers(run, cover(run, run.local_sets.touching_radii()))
+
+
+@measure
+def clust(run: Run) -> Result:
+    """Clust: the local sets that cover the rows, taken from the largest down, over n."""
+    found = run.local_sets.own
+    return _share_of_centers(run, cover(run, found.enemy, fixed_order=found.size))
+
+
+@measure
+def onb(run: Run) -> Result:
+    """ONB: the enemy-free balls that cover a class, over its rows, averaged over the classes."""
+    shares = _share_of_centers(run, _balls(run)).per_class
+    return Result(shares.mean(), shares)
+
+
+@measure
+def nsg(run: Run) -> Result:
+    """1 over NSG, the mean number of rows in one of ONB's balls."""
+    return _share_of_centers(run, _balls(run))
+
+
+@measure
+def dbc(run: Run) -> Result:
+    """DBC: the N1 of the centres of ONB's balls."""
+    centers = _balls(run).centers
+    labels = run.labels[centers]
+    has_enemy = SpanningTree(run.pairs.take(centers), labels).count_neighbors()[1] > 0
+    return Result(has_enemy.mean(), np.bincount(labels, has_enemy) / np.bincount(labels))
+
+
+@measure
+def icsv(run: Run) -> Result:
+    """``log(1 + ICSV)``, for the standard deviation ICSV of the densities of ONB's balls.
+
+    The largest ball has radius 1, and balls of radius 0 are left out.
+    """
+    centers, sizes = _balls(run)
+    radii = run.local_sets.own.enemy[centers]
+    centers, sizes, radii = (part[radii > 0] for part in (centers, sizes, radii))
+    half = run.rows.shape[1] / 2
+    log_volumes = half * np.log(np.pi * (radii / radii.max(initial=0)) ** 2) - gammaln(half + 1)
+    log_densities, labels = np.log(sizes) - log_volumes, run.labels[centers]
+    per_class = [_log_spread(log_densities[labels == label]) for label in range(len(run.sizes))]
+    return Result(_log_spread(log_densities), np.array(per_class))
+
+
+def _log_spread(logs: Floats) -> float:
+    """Return log(1 + standard deviation) of numbers that may be too large to hold."""
+    if len(logs) < 2 or np.ptp(logs) < 1e-9:
+        return 0.0
+    return np.logaddexp(0, logs.max() + np.log(np.exp(logs - logs.max()).std()))
+
+
+@shared
+def _balls(run: Run) -> Cover:
+    return cover(run, run.local_sets.own.enemy)
+
+
+def _share_of_centers(run: Run, balls: Cover) -> Result:
+    counts: Ints = np.bincount(run.labels[balls.centers])
+    return Result(counts.sum() / run.sizes.sum(), counts / run.sizes)

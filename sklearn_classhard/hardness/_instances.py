@@ -1,0 +1,109 @@
+"""What the instance measures know of a row."""
+
+from collections.abc import Collection
+from functools import cached_property
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.dummy import DummyClassifier
+from sklearn.naive_bayes import GaussianNB
+
+from .._problem import Problem
+from .._training import draw_seed
+from .._validation import Floats, Ints, Matrix, Rows, check_option
+from ..neighbors import METRICS
+from ._base import Quantities
+from ._calibrated import Calibrated
+from ._disjuncts import Disjuncts
+from ._feature_overlap import FeatureOverlap
+from ._predictions import split_proba
+
+Need = Literal["balance", "local_set", "influence", "tree", "disjuncts", "likelihood", "overlap"]
+
+_N_VOTERS = 10
+
+
+class Instances:
+    """Evidence from a `Problem`. Each need has a method, where no queries means its own rows."""
+
+    def __init__(self, needs: Collection[Need], metric: str, random_state: Any) -> None:
+        check_option("metric", metric, METRICS)
+        self.needs, self.metric, self.seed = sorted(needs), metric, draw_seed(random_state)
+
+    def fit(self, X: Rows, codes: Ints, classes: NDArray[Any]) -> Quantities:
+        """Learn the rows, and describe them."""
+        self.problem = problem = Problem(X, codes, self.metric)
+        known = self._describe(None, problem.labels, np.arange(len(codes)))
+        return {name: values[problem.places] for name, values in known.items()}
+
+    def describe(self, X: Rows, codes: Ints | None, twins: Ints) -> Quantities:
+        """Describe new rows, under their neighbours' majority label if `codes` is None."""
+        problem = self.problem
+        rows = problem.encode(X)
+        is_guess = codes is None
+        labels = problem.points.guess(rows, _N_VOTERS) if is_guess else problem.class_ranks[codes]
+        return self._describe(rows, labels, np.where(twins < 0, -1, problem.places[twins]))
+
+    def _describe(self, queries: Matrix | None, labels: Ints, twins: Ints) -> Quantities:
+        # The counts take in the row itself, as they would if it had been fitted.
+        problem = self.problem
+        is_added = (twins < 0) | (problem.labels[twins] != labels)
+        size = problem.sizes[labels] + is_added
+        known = {"class_size": size, "other_rows": len(problem.labels) + (twins < 0) - size}
+        for need in self.needs:
+            known |= getattr(self, f"_{need}")(queries, labels, twins)
+        return known
+
+    def _balance(self, queries: Matrix | None, labels: Ints, twins: Ints) -> Quantities:
+        sizes = self.problem.sizes
+        return {
+            "share_of_largest": sizes[labels] / sizes.max(),
+            "class_share": sizes[labels] / sizes.sum(),
+            "n_classes": np.full(len(labels), len(sizes)),
+        }
+
+    def _local_set(self, queries: Matrix | None, labels: Ints, twins: Ints) -> Quantities:
+        sets = self.problem.local_sets
+        return (sets.own if queries is None else sets.survey(queries, labels, twins))._asdict()
+
+    def _influence(self, queries: Matrix | None, labels: Ints, twins: Ints) -> Quantities:
+        harmed, helped = self.problem.local_sets.influence(queries, labels, twins)
+        return {"harmed": harmed, "helped": helped}
+
+    def _tree(self, queries: Matrix | None, labels: Ints, twins: Ints) -> Quantities:
+        friends, enemies = self.problem.tree.count_neighbors(queries, labels, twins)
+        return {"tree_enemies": enemies / (friends + enemies)}
+
+    def _disjuncts(self, queries: Matrix | None, labels: Ints, twins: Ints) -> Quantities:
+        return self.disjuncts.describe(self._scores(queries), labels)
+
+    def _likelihood(self, queries: Matrix | None, labels: Ints, twins: Ints) -> Quantities:
+        own, others = split_proba(self.bayes.predict_proba(self._scores(queries)), labels).values()
+        return {"likelihood": own, "rival_likelihood": others.max(axis=1)}
+
+    def _overlap(self, queries: Matrix | None, labels: Ints, twins: Ints) -> Quantities:
+        return self.overlap.describe(self.problem.design.expand(queries), labels)
+
+    def _scores(self, queries: Matrix | None = None) -> Floats:
+        return self.problem.design.standardize(queries)
+
+    @cached_property
+    def disjuncts(self) -> Disjuncts:
+        """The decision trees."""
+        return Disjuncts(self._scores(), self.problem.labels, self.seed)
+
+    @cached_property
+    def bayes(self) -> Calibrated:
+        """Naive Bayes with equal priors."""
+        n_classes = len(self.problem.sizes)
+        # A category that a class lacks has no variance there, and would outvote all other features.
+        model = GaussianNB(priors=np.full(n_classes, 1 / n_classes), var_smoothing=1e-3)
+        if not self.problem.design.scaling.varies.any():
+            model = DummyClassifier(strategy="uniform")
+        return Calibrated(model, self.seed).fit(self._scores(), self.problem.labels)
+
+    @cached_property
+    def overlap(self) -> FeatureOverlap:
+        """The ranges of the classes."""
+        return FeatureOverlap(self.problem.design.fitted, self.problem.members)

@@ -1,0 +1,54 @@
+"""Labelled rows, ready to be searched."""
+
+import numpy as np
+
+from .._rows import fingerprints, rank_classes
+from .._validation import Ints, Matrix
+from ._distances import Distance
+from ._neighborhoods import Neighborhoods
+from ._search import NeighborSearch
+
+
+class LabelledPoints:
+    """Identical rows of one class become a single point that counts for them all.
+
+    So duplicates cost nothing. Points and classes are put in an order that depends on the values
+    alone, so neither row order nor label names can change even the last bit of a result.
+
+    Attributes
+    ----------
+    class_ranks : ndarray of shape (n_classes,)
+        The label that stands for each code.
+    labels : ndarray of shape (n_points,)
+        The label of each point.
+    point_of_row : ndarray of shape (n_rows,)
+        The point that stands for each row.
+    search : NeighborSearch
+        The search of the points.
+    """
+
+    def __init__(self, X: Matrix, codes: Ints, distance: Distance, device: str) -> None:
+        keys = fingerprints(X)
+        self.class_ranks = rank_classes(keys, codes)
+        labels = self.class_ranks[codes]
+        order = np.lexsort((labels, keys))
+        is_first = np.r_[True, (np.diff(keys[order]) != 0) | (np.diff(labels[order]) != 0)]
+        self.point_of_row = np.empty_like(order)
+        self.point_of_row[order] = np.cumsum(is_first) - 1
+        self.labels = labels[order[is_first]]
+        counts = np.bincount(self.point_of_row)
+        self.search = NeighborSearch(X[order[is_first]], counts, metric=distance, device=device)
+
+    def vote(self, found: Neighborhoods) -> Ints:
+        """Return each query's majority label. A draw goes to the class that is nearer."""
+        shape = (len(found.queries), len(self.class_ranks))
+        cells = (found.owners, self.labels[found.points])
+        votes, lengths = np.zeros(shape), np.zeros(shape)
+        np.add.at(votes, cells, found.weights)
+        np.add.at(lengths, cells, found.weights * found.distances)
+        lengths[votes < votes.max(axis=1, keepdims=True) - 1e-9] = np.inf
+        return lengths.argmin(axis=1)
+
+    def guess(self, queries: Matrix, k: int) -> Ints:
+        """Return the code of the majority among each query's `k` nearest rows."""
+        return np.argsort(self.class_ranks)[self.search.summarize(self.vote, k, queries)]
