@@ -23,6 +23,7 @@ benchmark: $(VENV)/.installed
 	$(BIN)/python benchmarks/fashion_mnist.py $(DATA)
 	$(BIN)/python benchmarks/ensemble_speed.py $(DATA)
 	$(BIN)/python benchmarks/calibration.py
+	$(BIN)/python benchmarks/complexity_speed.py
 
 gpu-benchmark: $(VENV)/.installed
 	$(BIN)/pytest -m gpu

@@ -51,7 +51,7 @@ from .hardness import (
 )
 from .scoring import ClassHardnessScorer, held_out_score, search_p_value
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 __all__ = [
     "EL2N",

@@ -65,9 +65,13 @@ class Problem:
             return sparse.csr_array(rows)
         return to_dense(rows) if sparse.issparse(rows) else rows
 
+    def class_sums(self, values: Floats) -> Floats:
+        """Add up a value a row within each class."""
+        return np.add.reduceat(values, [rows.start for rows in self.members])
+
     def class_means(self, values: Floats) -> Floats:
         """Average a value a row within each class."""
-        return np.bincount(self.labels, values) / self.sizes
+        return self.class_sums(values) / self.sizes
 
     @cached_property
     def design(self) -> Design:

@@ -1,7 +1,35 @@
 """Small seeded data sets, each awkward in its own way."""
 
+from pathlib import Path
+
 import numpy as np
+import pandas as pd
 from sklearn.datasets import load_iris
+
+DATA = Path(__file__).parent / "data"
+
+
+def penguins():
+    table = pd.read_csv(DATA / "penguins.csv")
+    return table.drop(columns="species"), table["species"]
+
+
+def mixed(n=150, seed=0, missing=0.1):
+    """Few distinct values, so many ties, and duplicates under both the same and another label."""
+    rng = np.random.default_rng(seed)
+    y = rng.choice(3, n, p=[0.5, 0.3, 0.2])
+    table = pd.DataFrame(
+        {
+            "count": rng.integers(0, 4, n) + y,
+            "size": (rng.integers(0, 6, n) + y) / 10,
+            "colour": np.array(list("rgby"))[(rng.integers(0, 3, n) + y) % 4],
+            "flag": rng.random(n) < 0.3 + 0.2 * y,
+            "unit": "cm",
+        }
+    ).astype({"flag": "boolean"})
+    table = table.mask(rng.random(table.shape) < missing)
+    table.iloc[-12:] = table.iloc[:12].to_numpy()
+    return table, y
 
 
 def blobs(n=240, d=12, seed=0):

@@ -1,13 +1,34 @@
 """The metrics' definitions, written the slow and obvious way in float64."""
 
 import numpy as np
+import pandas as pd
 from scipy.spatial.distance import cdist
 
 GEOMETRIC = ["dcc", "dnoc", "cdr", "mdsc", "adsc", "mdoc", "adoc", "mdr", "adr", "n3", "cp"]
 GEOMETRIC += ["mc", "gc"]
 
 
+def gower(A, B):
+    """From each row of A to each of B, with the ranges of B."""
+    A, B = pd.DataFrame(A), pd.DataFrame(B)
+    total, shared = np.zeros((2, len(A), len(B)))
+    a_any, b_any = np.zeros(len(A), bool), np.zeros(len(B), bool)
+    for name in B.columns[B.nunique() > 1]:
+        a, b = A[name], B[name]
+        if pd.api.types.is_numeric_dtype(b):
+            a, b = a.astype(float), b.astype(float)
+            gaps = abs(a.to_numpy()[:, None] - b.to_numpy()) / (b.max() - b.min())
+        else:
+            gaps = a.to_numpy(object)[:, None] != b.to_numpy(object)
+        both = np.outer(a.notna(), b.notna())
+        total, shared = total + np.where(both, gaps, 0), shared + both
+        a_any, b_any = a_any | a.notna().to_numpy(), b_any | b.notna().to_numpy()
+    return np.where(shared > 0, total / np.maximum(shared, 1), a_any[:, None] | b_any)
+
+
 def distances(A, B, metric):
+    if metric == "gower":
+        return gower(A, B)
     A, B = np.asarray(A, float), np.asarray(B, float)
     if metric != "cosine":
         return cdist(A, B, "cityblock" if metric == "manhattan" else metric)
@@ -52,12 +73,23 @@ def geometric(X, y, k=40, metric="euclidean", new=None):
     classes = np.unique(y)
     centroids = np.array([X[y == label].mean(axis=0) for label in classes])
     table = []
+    if metric == "gower":  # every distance takes its ranges from all of X
+        varies = np.ptp(X, axis=0) > 0
+
+        def measure(A, B):
+            scale = np.ptp(X, axis=0)[varies] * varies.sum()
+            return (abs(A[0] - B)[:, varies] / scale).sum(axis=1)
+    else:
+
+        def measure(A, B):
+            return distances(A, B, metric)[0]
+
     for i, (row, label) in enumerate(zip(*(new or (X, y)), strict=True)):
         others = np.arange(len(X)) != (i if new is None else -1)
-        lengths = distances([row], X[others], metric)[0]
+        lengths = measure([row], X[others])
         weights = places(lengths, min(k, len(lengths)))
         is_enemy = y[others] != label
-        to_centroids = distances([row], centroids, metric)[0]
+        to_centroids = measure([row], centroids)
         dcc, dnoc = to_centroids[classes == label][0], to_centroids[classes != label].min()
         sides = []
         for side in (~is_enemy & (weights > 0), is_enemy & (weights > 0)):

@@ -14,6 +14,13 @@ TRANSFORMERS = [
     ch.SelfConfidence(),
     ch.EL2N(),
     ch.Margin(),
+    ch.HardnessProfile("pyhard"),
+    ch.MinDistanceRatio(metric="gower"),
+    ch.IntraExtraRatio(),
+    ch.MinorityValue(),
+    ch.DataTypology(),
+    ch.InstanceHardness([LogisticRegression(max_iter=1000)], cv=2),
+    ch.ComplexityProfile(["lorena", "kdn"]),
     ch.HardnessPartitioner(),
     ch.HardnessPartitioner("quantile"),
 ]

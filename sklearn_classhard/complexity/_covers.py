@@ -1,5 +1,6 @@
 """Cover each class with balls that hold no enemy."""
 
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -40,7 +41,7 @@ def cover(run: Run, radii: Floats, fixed_order: Floats | None = None) -> Cover:
 def _take_balls(pairs: AllPairs, bounds: Floats, is_greedy: bool) -> tuple[Ints, Ints]:
     def count_holders(rows: Ints) -> Ints:
         tiles = (pairs.tile(rows[block]) for block in pairs.blocks(len(rows)))
-        return sum(np.count_nonzero(tile < bounds, axis=0) for tile in tiles)
+        return reduce(np.add, (np.count_nonzero(tile < bounds, axis=0) for tile in tiles))
 
     is_open = np.ones(len(pairs), bool)
     gains = count_holders(np.arange(len(pairs))) if is_greedy else np.where(bounds > 0, 2, 1)

@@ -110,7 +110,9 @@ def _peel(values: tuple[Floats, Floats], orders: tuple[Ints, Ints], n_rounds: in
     ends[:, :, 1] = left - 1
     for _ in range(n_rounds):
         best, most = 0, 0
-        for feature in np.flatnonzero(~is_used):
+        for feature in range(n_features):
+            if is_used[feature]:
+                continue
             n_outside = _outside(values, orders, is_left, ends[feature], feature, False).sum()
             if n_outside > most:
                 best, most = feature, n_outside

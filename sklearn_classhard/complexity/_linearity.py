@@ -79,4 +79,6 @@ def _pair_scores(run: Run, a: int, b: int) -> Floats:
     """Return the z-scores of two classes, rotated to at most as many columns as rows."""
     rows = np.concatenate([run.design.fitted[run.members[label]] for label in (a, b)])
     scores = Scaling(rows).standardize(rows)
-    return scores if scores.shape[1] <= len(scores) else np.linalg.qr(scores.T, mode="r").T
+    return (
+        scores if scores.shape[1] <= len(scores) else np.transpose(np.linalg.qr(scores.T, mode="r"))
+    )

@@ -14,7 +14,7 @@ from ..neighbors import AllPairs, share_places
 from ._registry import measure
 from ._run import Result, Run, shared
 
-_RESOLUTIONS = np.arange(1, 33)
+_RESOLUTIONS = range(1, 33)
 _MOST_NEIGHBORS = 11
 _MRCA_QUANTILES = (0.01, 0.05, 0.25)
 

@@ -70,7 +70,7 @@ def cm(run: Run) -> Result:
 @measure
 def d3(run: Run) -> Result:
     """D3: the number of rows whose neighbours are mostly enemies."""
-    counts = np.bincount(run.labels, _neighbors(run).is_outvoted)
+    counts = run.class_sums(_neighbors(run).is_outvoted)
     return Result(counts.sum(), counts)
 
 
@@ -121,7 +121,7 @@ def _neighbors(run: Run) -> _Neighbors:
         own, theirs = labels[found.queries], labels[found.points]
         is_enemy = theirs != own[found.owners]
         nearest = found.weights * found.is_nearest
-        columns = [found.sum(nearest * is_enemy) / found.sum(nearest)]
+        columns: list[Floats | Ints] = [found.sum(nearest * is_enemy) / found.sum(nearest)]
         columns.append(found.sum(found.weights * is_enemy) / k)
         for limit in (0, k // 2):
             queries, are_enemies, chances = _chance_of_more(found, is_enemy * 1, limit)
@@ -149,7 +149,8 @@ def _chance_of_more(found: Neighborhoods, kinds: Ints, limit: int) -> tuple[Ints
     chances = (certain > limit) * 1.0
     if (is_open := (tied > 0) & (certain <= limit)).any():
         n_tied, n_places = (
-            found.sum(v * is_tied).round()[queries[is_open]] for v in (found.counts, found.weights)
+            found.sum(v * 1.0 * is_tied).round()[queries[is_open]]
+            for v in (found.counts, found.weights)
         )
         chances[is_open] = hypergeom.sf(limit - certain[is_open], n_tied, tied[is_open], n_places)
     return queries, cell_kinds, chances

@@ -39,7 +39,7 @@ def clscoef(run: Run) -> Result:
     weights = n_pairs if run.graph == "knn" else np.ones(len(degrees))
     closed, totals = np.bincount(run.labels, weights * shares), np.bincount(run.labels, weights)
     total = max(1, totals.sum())
-    error = np.sqrt(weights**2 @ variances) / total
+    error = float(np.sqrt(weights**2 @ variances) / total)
     return Result(1 - closed.sum() / total, 1 - closed / np.maximum(1, totals), None, error)
 
 
@@ -82,7 +82,8 @@ def _leading_eigenvector(graph: RadiusGraph) -> tuple[float, Floats]:
     n = len(graph.degrees)
     if not graph.degrees.any():
         return 0.0, np.zeros(n)
-    basis, diagonal, beside = np.full((1, n), n**-0.5), [], []
+    basis, diagonal = np.full((1, n), n**-0.5), []
+    beside: list[np.floating] = []
     for step in range(_MOST_STEPS):
         image = graph.multiply(basis[-1])
         diagonal.append(basis[-1] @ image)

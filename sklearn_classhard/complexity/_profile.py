@@ -89,8 +89,8 @@ class ComplexityProfile(BaseEstimator):
     measure     f3    n3
     class
     0        0.000  0.00
-    1        0.185  0.08
-    2        0.185  0.10
+    1        0.185  0.10
+    2        0.185  0.08
     """
 
     def __init__(

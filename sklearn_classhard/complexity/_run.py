@@ -96,7 +96,7 @@ class Result:
     @classmethod
     def of_rows(cls, run: Run, values: Floats, standard_error: float = 0.0) -> Self:
         """Average a value a row."""
-        return cls(values.mean(), run.class_means(values), None, standard_error)
+        return cls(float(values.mean()), run.class_means(values), None, standard_error)
 
     @classmethod
     def of_pairs(cls, matrix: Floats, standard_error: float = 0.0) -> Self:

@@ -24,7 +24,7 @@ def n2(run: Run) -> Result:
     A class of one row scores 1, and is left out of the overall sums.
     """
     found = run.local_sets.own
-    friend, enemy = (np.bincount(run.labels, values) for values in (found.friend, found.enemy))
+    friend, enemy = run.class_sums(found.friend), run.class_sums(found.enemy)
     counted = run.sizes > 1 if run.sizes.max() > 1 else slice(None)
     overall = friend_share(friend[counted].sum(), enemy[counted].sum())
     return Result(float(overall), friend_share(friend, enemy))
@@ -83,7 +83,7 @@ def icsv(run: Run) -> Result:
     """
     centers, sizes = _balls(run)
     radii = run.local_sets.own.enemy[centers]
-    centers, sizes, radii = (part[radii > 0] for part in (centers, sizes, radii))
+    centers, sizes, radii = centers[radii > 0], sizes[radii > 0], radii[radii > 0]
     half = run.rows.shape[1] / 2
     log_volumes = half * np.log(np.pi * (radii / radii.max(initial=0)) ** 2) - gammaln(half + 1)
     log_densities, labels = np.log(sizes) - log_volumes, run.labels[centers]

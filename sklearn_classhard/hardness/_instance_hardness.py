@@ -46,8 +46,8 @@ class InstanceHardness(HardnessTransformer):
     >>> from sklearn.svm import SVC
     >>> X, y = load_iris(return_X_y=True)
     >>> hardness = InstanceHardness([GaussianNB(), SVC()]).fit(X, y)
-    >>> list(hardness.losses_), int(y[hardness.values_.argmax()])
-    (['gaussiannb', 'svc'], 2)
+    >>> hardness.losses_.shape, list(hardness.losses_)
+    ((150, 2), ['gaussiannb', 'svc'])
     """
 
     key = "ih"

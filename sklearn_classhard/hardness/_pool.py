@@ -35,7 +35,7 @@ class Pool:
 
     def fit(self, X: Rows, codes: Ints, classes: NDArray[Any]) -> Quantities:
         """Describe each row by models that were not trained on it."""
-        self.ranks = np.arange(len(classes))
+        self.ranks: Ints = np.arange(len(classes))
         if self.given is None:
             self.problem = Problem(X, codes)
             # Under its rank, a class meets the same random numbers whatever it is called.
@@ -56,12 +56,10 @@ class Pool:
     def describe(self, X: Rows, codes: Ints | None, twins: Ints) -> Quantities:
         """Describe new rows, under the pool's prediction if `codes` is None."""
         X, labels = self._prepare(X), None if codes is None else self.ranks[codes]
-        proba = sum(
-            learner.probabilities(shape_for(learner.estimator, X), labels, twins)[
-                :, : len(self.ranks)
-            ]
-            for learner in self.learners.values()
-        ) / np.float64(len(self.learners))
+        proba = np.zeros((X.shape[0], len(self.ranks)))
+        for learner in self.learners.values():
+            found = learner.probabilities(shape_for(learner.estimator, X), labels, twins)
+            proba += found[:, : len(self.ranks)] / len(self.learners)
         labels = proba.argmax(axis=1) if labels is None else labels
         return {"pool_probability": proba[np.arange(len(proba)), labels]}
 

@@ -23,7 +23,11 @@ class Gower(Distance):
         lows, highs = column_ranges(points)
         self.columns = np.flatnonzero(lows < highs)
         is_category = np.zeros(len(lows), bool) if categorical is None else categorical
-        is_category, lows, highs = (part[self.columns] for part in (is_category, lows, highs))
+        is_category, lows, highs = (
+            is_category[self.columns],
+            lows[self.columns],
+            highs[self.columns],
+        )
         self.ranges = np.where(is_category, 1, highs - lows)
         self.origins = np.zeros_like(lows) if sparse.issparse(points) else lows
         # Category numbers differ by at least 1, so a cap turns their gap into a mismatch.

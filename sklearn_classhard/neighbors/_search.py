@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -22,7 +23,7 @@ _RESCAN_CELLS = 2**21
 # With fewer multiplications than this, the CPU is done before a GPU has started.
 _GPU_WORTHY = 1e11
 
-Summarize = Callable[[Neighborhoods], Floats]
+Summarize = Callable[[Neighborhoods], NDArray[Any]]
 
 
 def make_distance(
@@ -76,7 +77,7 @@ class NeighborSearch:
 
     def summarize(
         self, summarize: Summarize, k: int, queries: Matrix | None = None, twins: Ints | None = None
-    ) -> Floats:
+    ) -> NDArray[Any]:
         """Reduce each query's `k` nearest neighbours to a row of numbers.
 
         Parameters

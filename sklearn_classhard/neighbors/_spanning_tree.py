@@ -43,33 +43,24 @@ def _prim(pairs: AllPairs) -> tuple[Ints, Floats]:
     """Return the points in the order in which they join the tree, and the edges that they take."""
     order, steps = np.empty(len(pairs), np.int64), np.empty(len(pairs))
     waiting, gaps = np.arange(len(pairs)), np.full(len(pairs), np.inf)
-    n_joined, nearest = 0, 0
+    n_joined = 0
     with progress_bar(len(pairs), "Growing the spanning tree") as bar:
         while len(waiting):
-            # Points that have joined are marked by a gap of -1, and dropped now and then.
-            batch = min(len(waiting), max(256, len(waiting) // 8))
+            # Points that have joined are put at an infinite distance, and dropped now and then.
+            batch, barred = min(len(waiting), max(256, len(waiting) // 8)), np.zeros(len(waiting))
             for place in range(n_joined, n_joined + batch):
-                order[place], steps[place], gaps[nearest] = waiting[nearest], gaps[nearest], -1
-                nearest = _relax(gaps, pairs.tile(slice(nearest, nearest + 1))[0])
+                nearest = gaps.argmin()
+                order[place], steps[place] = waiting[nearest], gaps[nearest]
+                gaps[nearest] = barred[nearest] = np.inf
+                np.minimum(gaps, pairs.tile(slice(nearest, nearest + 1))[0] + barred, out=gaps)
             n_joined += batch
             bar.update(batch)
-            rest = np.flatnonzero(gaps >= 0)
-            nearest, waiting, gaps = int(np.searchsorted(rest, nearest)), waiting[rest], gaps[rest]
-            pairs = pairs.take(rest)
+            rest = np.flatnonzero(barred == 0)
+            waiting, gaps, pairs = waiting[rest], gaps[rest], pairs.take(rest)
     return order, steps
 
 
-@njit(cache=True, nogil=True)
-def _relax(gaps: Floats, distances: Floats) -> int:
-    least, nearest = np.inf, 0
-    for j in range(len(gaps)):
-        gaps[j] = gap = min(gaps[j], distances[j])
-        if (gap < least) & (gap >= 0):
-            least, nearest = gap, j
-    return nearest
-
-
-@njit(cache=True, nogil=True)
+@njit(cache=True, nogil=True, fastmath={"nnan", "nsz"})
 def _count_neighbors(
     tile: Floats, own: Ints, twins: Ints, order: Ints, steps: Floats, labels: Ints, norm: float
 ) -> Floats:

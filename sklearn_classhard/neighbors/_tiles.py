@@ -8,7 +8,7 @@ from scipy import sparse
 from .._validation import Floats, Matrix
 from ._distances import Distance
 
-_RUN = 256
+_RUN = 512
 
 
 class Tiler:
@@ -21,7 +21,7 @@ class Tiler:
             self.features = points.T
         else:
             self.features = np.ascontiguousarray(points.T, np.float64)
-            self.has_gaps = np.isnan(self.features).any(axis=1)
+            self.has_gaps = bool(np.isnan(self.features).any())
 
     def rows(self, which: slice | NDArray[np.integer]) -> Matrix:
         """Return some of the points."""
@@ -46,36 +46,35 @@ def _tile(
     start: int,
     stop: int,
     caps: Floats,
-    has_gaps: NDArray[np.bool_],
+    any_gaps: bool,
     power: int,
 ) -> Floats:
     tile, width = np.zeros((len(queries), stop - start)), len(caps)
-    skipped, any_gaps = np.zeros(_RUN), has_gaps.any()
+    skipped = np.zeros(_RUN)
+    is_whole = [not (any_gaps or np.isnan(query).any()) for query in queries]
     for first in range(start, stop, _RUN):
         last = min(first + _RUN, stop)
         for row in range(len(queries)):
-            sums, present = tile[row, first - start : last - start], 0
-            for feature in range(width):
-                own, others, cap = (
-                    queries[row, feature],
-                    features[feature, first:last],
-                    caps[feature],
-                )
+            query, sums = queries[row], tile[row, first - start : last - start]
+            # Four features at a time share each load and store of a sum.
+            present = width // 4 * 4 if is_whole[row] else 0
+            for f in range(0, present, 4):
+                a0, a1, a2, a3 = query[f], query[f + 1], query[f + 2], query[f + 3]
+                c0, c1, c2, c3 = caps[f], caps[f + 1], caps[f + 2], caps[f + 3]
+                b0, b1 = features[f, first:last], features[f + 1, first:last]
+                b2, b3 = features[f + 2, first:last], features[f + 3, first:last]
+                for j in range(len(sums)):
+                    total = sums[j] + _term(a0 - b0[j], c0, power) + _term(a1 - b1[j], c1, power)
+                    sums[j] = total + _term(a2 - b2[j], c2, power) + _term(a3 - b3[j], c3, power)
+            for f in range(present, width):
+                own, others, cap = query[f], features[f, first:last], caps[f]
                 if own != own:
                     continue
                 present += 1
-                if power == 2:
-                    for j in range(len(sums)):
-                        sums[j] += (own - others[j]) * (own - others[j])
-                elif has_gaps[feature]:
-                    for j in range(len(sums)):
-                        gap = abs(own - others[j])
-                        sums[j] += (gap if gap < cap else cap) if gap == gap else 0.0
-                        skipped[j] += 0.0 if gap == gap else 1.0
-                else:
-                    for j in range(len(sums)):
-                        gap = abs(own - others[j])
-                        sums[j] += gap if gap < cap else cap
+                for j in range(len(sums)):
+                    is_missing = others[j] != others[j]
+                    sums[j] += 0.0 if is_missing else _term(own - others[j], cap, power)
+                    skipped[j] += is_missing
             if present == width and not any_gaps:
                 continue
             for j in range(len(sums)):
@@ -85,6 +84,12 @@ def _tile(
                     sums[j] = width
                 skipped[j] = 0
     return tile
+
+
+@njit(cache=True, nogil=True, inline="always")
+def _term(gap: float, cap: float, power: int) -> float:
+    size = abs(gap)
+    return size * size if power == 2 else (size if size < cap else cap)
 
 
 @njit(cache=True, nogil=True)

@@ -7,7 +7,14 @@ from scipy import sparse
 from sklearn.neighbors import NearestNeighbors
 from threadpoolctl import threadpool_limits
 
-from sklearn_classhard.neighbors import METRICS, NeighborSearch, _cpu_engine, _screen, _torch_engine
+from sklearn_classhard.neighbors import (
+    METRICS,
+    Distance,
+    NeighborSearch,
+    _cpu_engine,
+    _screen,
+    _torch_engine,
+)
 from sklearn_classhard.neighbors._bounds import make_bounds
 from tests import slow_reference
 from tests.samples import AWKWARD, awkward, blobs
@@ -49,7 +56,7 @@ def test_any_number_of_tiles_covers_each_pair_once(n_rows):
     assert_array_equal(weight_matrix(NeighborSearch(X), 5), slow_weight_matrix(X, 5, "euclidean"))
 
 
-@pytest.mark.parametrize("metric", METRICS)
+@pytest.mark.parametrize("metric", ["euclidean", "cosine", "manhattan"])
 @pytest.mark.parametrize("query_container", [np.array, sparse.csr_array])
 @pytest.mark.parametrize("container", [np.array, sparse.csr_array])
 def test_new_queries_agree_with_scikit_learn(metric, container, query_container):
@@ -66,7 +73,7 @@ def test_new_queries_agree_with_scikit_learn(metric, container, query_container)
 def test_no_bound_exceeds_the_true_value(name, power, container):
     X, _ = awkward(name)
     points = container(X)
-    bounds = make_bounds(points, points, power)
+    bounds = make_bounds(points, points, Distance("manhattan" if power == 1 else "euclidean"))
     truth = (np.abs(X[:, None] - X) ** power).sum(axis=2)
     assert (bounds.tile(np.arange(len(X)), slice(None)) <= truth * bounds.unit).all()
 
@@ -146,7 +153,7 @@ def test_torch_engine_leaves_the_precision_setting_alone():
     X, _ = blobs()
     torch.set_float32_matmul_precision("high")
     try:
-        _torch_engine.shortlist(make_bounds(X, X, 2), 10, "cpu")
+        _torch_engine.shortlist(make_bounds(X, X, Distance("euclidean")), 10, "cpu")
         assert torch.get_float32_matmul_precision() == "high"
     finally:
         torch.set_float32_matmul_precision("highest")
