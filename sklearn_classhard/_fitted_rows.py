@@ -12,6 +12,7 @@ from .neighbors import Neighborhoods, NeighborSearch
 
 _SKETCH_WIDTH = 16
 _LARGEST_DRIFT = 0.2  # of the distance between two rows of a class
+_LARGEST_COLUMN_DRIFT = 0.7  # of its standard deviation
 
 
 class FittedRows:
@@ -29,7 +30,7 @@ class FittedRows:
         if not sparse.issparse(X):  # a large offset would take the sketch's digits
             sample = X[np.argsort(self.keys)[:: max(1, len(X) // 64)]]
             self.center = np.median(np.nan_to_num(sample, posinf=0, neginf=0), axis=0).astype(float)
-        self.sketch = self._sketch(X)
+        self.sketch, self.sample = self._sketch(X), _sample(X)
 
     def find(self, X: Rows, codes: Ints | None = None) -> Ints:
         """Return the fitted row that each row of `X` is, or -1.
@@ -38,7 +39,7 @@ class FittedRows:
         """
         X = as_numbers(X)
         keys, sketch = fingerprints(X), self._sketch(X)
-        twins = np.where(self._match_batch(keys, sketch), np.arange(X.shape[0]), -1)
+        twins = np.where(self._match_batch(X, keys, sketch), np.arange(X.shape[0]), -1)
         if len(rest := np.flatnonzero(twins < 0)):
             precision = max(self.precision, _precision(X))
             pairs = self._match_singly(keys[rest], sketch[rest], precision)
@@ -50,7 +51,7 @@ class FittedRows:
     def is_batch(self, X: Rows) -> bool:
         """Whether `X` is the whole fitted batch, in its order."""
         X = as_numbers(X)
-        return bool(self._match_batch(fingerprints(X), self._sketch(X)).all())
+        return bool(self._match_batch(X, fingerprints(X), self._sketch(X)).all())
 
     def _match_singly(
         self, keys: NDArray[np.uint64], sketch: Floats, precision: float
@@ -71,7 +72,9 @@ class FittedRows:
         queries = pd.DataFrame({"query": range(len(keys)), "point": matched})
         return queries.merge(fitted.drop_duplicates(["point", "code"]))
 
-    def _match_batch(self, keys: NDArray[np.uint64], sketch: Floats) -> NDArray[np.bool_]:
+    def _match_batch(
+        self, X: Matrix, keys: NDArray[np.uint64], sketch: Floats
+    ) -> NDArray[np.bool_]:
         """Mark the rows that are the fitted row at the same position, give or take some drift."""
         if len(sketch) != len(self.keys):
             return np.zeros(len(sketch), bool)
@@ -80,11 +83,21 @@ class FittedRows:
         # Fresh rows in a like order are as far off as one row is from the next, or from the next
         # of its class.
         step = min(_typical_step(self.sketch[order]) for order in self._likely_orders())
-        if is_same.all() or np.median(drift) > _LARGEST_DRIFT * step:
+        if is_same.all() or np.median(drift) > _LARGEST_DRIFT * step or self._has_new_column(X):
             return is_same
         size = step + np.linalg.norm(self.sketch - np.median(self.sketch, axis=0), axis=1)
         usual = np.median(np.divide(drift, size, out=np.zeros_like(size), where=size > 0))
         return is_same | (drift <= size * min(0.5, 100 * usual))
+
+    def _has_new_column(self, X: Matrix) -> bool:
+        """Whether some column was replaced. In the sketch, one in large units would hide that."""
+        sample = _sample(X)
+        if sample is None or self.sample is None:
+            return False
+        spreads = np.maximum(sample.std(axis=0), self.sample.std(axis=0))
+        round_off = 256 * max(self.precision, _precision(X)) * spreads.max()
+        drifts = np.sqrt(np.mean((sample - self.sample) ** 2, axis=0))
+        return bool(np.any(drifts > _LARGEST_COLUMN_DRIFT * spreads + round_off))
 
     def _likely_orders(self) -> list[Ints]:
         return [np.arange(len(self.codes)), np.argsort(self.codes, kind="stable")]
@@ -104,6 +117,10 @@ class FittedRows:
         return np.concatenate(
             [_finite(X[rows] - (0.0 if center is None else center)) @ directions for rows in blocks]
         )
+
+
+def _sample(X: Matrix) -> Floats | None:
+    return None if sparse.issparse(X) else _finite(X[:: -(-len(X) // 128)]).astype(np.float64)
 
 
 def _directions(columns: Ints) -> Floats:

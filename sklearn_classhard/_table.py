@@ -20,24 +20,41 @@ def check_table(X: Rows, estimator: BaseEstimator | None = None, *, reset: bool 
     Booleans, dates and durations become numbers. `estimator` and `reset` are as in `check_numbers`.
     """
     X = flatten_images(X)
+    # A few new rows cannot show what kind a column is.
+    known = {} if reset else getattr(estimator, "_categories", {})
+    if reset and estimator is not None:
+        estimator._categories = {}
     if not isinstance(X, pd.DataFrame):
         if sparse.issparse(X) or np.asarray(X).dtype.kind not in "OSU":
             X = check_numbers(X, estimator, reset=reset, allow_nan=True)
             return X.toarray() if sparse.issparse(X) and np.isnan(X.data).any() else X
         # An array has one type for all its columns, so text that spells numbers is numbers.
         cells = check_array(np.asarray(X, dtype=object), dtype=None, ensure_all_finite=False)
-        X = pd.DataFrame(cells).apply(_parse_numbers)
+        X = pd.DataFrame(cells).apply(lambda c: c if c.name in known else _parse_numbers(c))
     if X.empty:
         raise ValueError(f"X is empty: it has {X.shape[0]} rows and {X.shape[1]} columns.")
     if estimator is not None:
         validate_data(estimator, X, reset=reset, skip_check_array=True)
-    columns = {i: _read_column(column) for i, (_, column) in enumerate(X.items())}
+    columns = {
+        i: _read_categories(column, known[i]) if i in known else _read_column(column)
+        for i, (_, column) in enumerate(X.items())
+    }
+    if reset and estimator is not None:
+        estimator._categories = {
+            i: c.categories for i, c in columns.items() if hasattr(c, "categories")
+        }
     table = pd.DataFrame(columns).set_axis(X.columns, axis=1)
     numbers = table.select_dtypes("number")
     if numbers.shape[1] == 0:
         return table
     checked = check_numbers(numbers.to_numpy(), allow_nan=True)
     return checked if numbers.shape == table.shape else table
+
+
+def _read_categories(column: pd.Series, known: pd.Index) -> pd.Categorical:
+    cells = column.astype(object)
+    unseen = cells[cells.notna() & ~cells.isin(known)].unique()
+    return pd.Categorical(cells, known.append(pd.Index(unseen)) if len(unseen) else known)
 
 
 def _parse_numbers(column: pd.Series) -> pd.Series:

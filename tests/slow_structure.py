@@ -3,6 +3,7 @@
 from itertools import combinations
 
 import numpy as np
+from scipy.sparse.csgraph import minimum_spanning_tree
 
 from tests.slow_reference import distances, places
 
@@ -19,17 +20,17 @@ def enemy_distances(D, y):
     return np.where(y[:, None] != y, D, np.inf).min(axis=1)
 
 
-def tree_edges(D):
-    """An edge is in some minimum spanning tree unless a path of shorter edges joins its ends."""
-    longest = D.copy()
-    for via in range(len(D)):
-        longest = np.minimum(longest, np.maximum(longest[:, [via]], longest[[via]]))
-    return (longest == D) & ~np.eye(len(D), dtype=bool)
+def random_trees(D, n_trees=200):
+    """Minimum spanning trees with their ties broken at random, as adjacency matrices."""
+    ranks = np.unique(D, return_inverse=True)[1] + 1
+    noise = np.random.default_rng(0).random
+    trees = [minimum_spanning_tree(np.triu(ranks + noise(D.shape) / 2, 1)) for _ in range(n_trees)]
+    return np.array([(tree + tree.T).toarray() > 0 for tree in trees])
 
 
 def instance_measures(D, y):
     n, same, own = len(y), y[:, None] == y, np.eye(len(y), dtype=bool)
-    size, enemy, edges = same.sum(axis=1), enemy_distances(D, y), tree_edges(D)
+    size, enemy, edges = same.sum(axis=1), enemy_distances(D, y), random_trees(D, 1)[0]
     friend = np.where(same & ~own, D, np.inf).min(axis=1)
     farthest = np.where(same, D, 0).max(axis=1)
     local, nearest = enemy[:, None] > D, ~same & (enemy[:, None] == D)

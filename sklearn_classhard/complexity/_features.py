@@ -6,7 +6,7 @@ from numba import njit
 from .._table import column_ranges
 from .._validation import Floats, Ints
 from ._registry import measure
-from ._run import Result, Run, shared
+from ._run import Result, Run, shared, with_sides
 
 
 @measure
@@ -16,15 +16,12 @@ def f1(run: Run) -> Result:
     A class's own value is that of the class against all other rows.
     """
     scores = run.design.standardize()
-    is_known = ~np.isnan(run.design.fitted[:, run.design.scaling.varies])
-    if not is_known.size:
+    if not run.design.scaling.varies.any():
         return Result(1.0, np.ones(len(run.sizes)))
     # With z-scores, the rest of the rows add up to minus the class.
-    starts = [rows.start for rows in run.members]
-    counts, sums = np.add.reduceat(is_known, starts, dtype=int), np.add.reduceat(scores, starts)
-    total = np.einsum("ij,ij->j", scores, scores)
-    between = sums**2 / np.maximum(1, counts)
-    against_rest = between + sums**2 / np.maximum(1, counts.sum(axis=0) - counts)
+    squares, sizes = run.class_sums(scores) ** 2, run.sizes[:, None]
+    total, between = np.einsum("ij,ij->j", scores, scores), squares / sizes
+    against_rest = between + squares / (len(scores) - sizes)
     return Result(
         max(0, 1 - np.max(between.sum(axis=0) / total)),
         np.maximum(0, 1 - np.max(against_rest / total, axis=1)),
@@ -36,10 +33,17 @@ def f2(run: Run) -> Result:
     """F2: the product, over the features, of the share of the range where two classes overlap."""
     lows, highs = _class_ranges(run)
 
-    def volume(a: int, b: int) -> float:
+    n_known = run.class_sums(~np.isnan(run.design.fitted) * 1.0)
+
+    def volume(a: int, b: int) -> Floats:
         overlap = np.minimum(highs[a], highs[b]) - np.maximum(lows[a], lows[b])
         span = np.maximum(highs[a], highs[b]) - np.minimum(lows[a], lows[b])
-        return np.prod(overlap[span > 0].clip(min=0) / span[span > 0])
+        spans = np.array([span, highs[a] - lows[a], highs[b] - lows[b]])
+        shares = np.divide(overlap.clip(0), spans, where=spans > 0, out=np.ones_like(spans))
+        shares[:, ~(overlap >= 0)] = 0
+        # A feature narrows the overlap only for the rows that have it.
+        known = np.minimum(n_known[a] / run.sizes[a], n_known[b] / run.sizes[b])
+        return np.prod(1 - known + known * shares, axis=1)
 
     return Result.of_pairs(run.over_pairs(volume))
 
@@ -60,16 +64,19 @@ def f4(run: Run) -> Result:
 def input_noise(run: Run) -> Result:
     """Input noise: the share of two classes' cells that lie inside the other class's range."""
     lows, highs = _class_ranges(run)
-    # Nothing is strictly between 0 and 1, so for a category the ends count.
-    slack = np.where(run.design.is_indicator, 0.5, 0)
+    rows, varies = run.design.fitted, run.design.scaling.varies
+    least, most = column_ranges(rows)
+    # Nothing lies strictly between the values of a two-valued feature, so there the ends count.
+    slack = np.where(((least < rows) & (rows < most)).any(axis=0), 0, (most - least) / 2)
 
-    def share(a: int, b: int) -> float:
-        n_inside = n_known = 0
+    def share(a: int, b: int) -> Floats:
+        n_inside, n_known = [], []
         for own, other in ((a, b), (b, a)):
-            cells = run.design.fitted[run.members[own]]
-            n_inside += np.sum((cells > lows[other] - slack) & (cells < highs[other] + slack))
-            n_known += np.sum(~np.isnan(cells))
-        return n_inside / max(1, n_known)
+            cells = rows[run.members[own]]
+            is_inside = (cells > lows[other] - slack) & (cells < highs[other] + slack)
+            n_inside.append(np.sum(is_inside & varies))
+            n_known.append(np.sum(~np.isnan(cells) & varies))
+        return with_sides(np.array(n_inside), np.array(n_known))
 
     return Result.of_pairs(run.over_pairs(share))
 
@@ -90,15 +97,15 @@ def _sorted_features(run: Run) -> list[tuple[Floats, Ints]]:
 def _left_in_overlap(run: Run, n_rounds: int) -> Result:
     features = _sorted_features(run)
 
-    def share(a: int, b: int) -> float:
+    def share(a: int, b: int) -> Floats:
         values, orders = zip(features[a], features[b], strict=True)
-        return _peel(values, orders, n_rounds) / (run.sizes[a] + run.sizes[b])
+        return with_sides(_peel(values, orders, n_rounds), run.sizes[[a, b]])
 
     return Result.of_pairs(run.over_pairs(share))
 
 
 @njit(cache=True, nogil=True)
-def _peel(values: tuple[Floats, Floats], orders: tuple[Ints, Ints], n_rounds: int) -> int:
+def _peel(values: tuple[Floats, Floats], orders: tuple[Ints, Ints], n_rounds: int) -> Ints:
     """Remove the rows outside the overlap of the best unused feature, and count what is left.
 
     Those rows are at the ends of the sorted features, so a round need not visit the others.
@@ -121,8 +128,8 @@ def _peel(values: tuple[Floats, Floats], orders: tuple[Ints, Ints], n_rounds: in
         left -= _outside(values, orders, is_left, ends[best], best, True)
         is_used[best] = True
         if left.min() == 0 and is_used.sum() < n_rounds:
-            return 0  # one class alone overlaps nothing
-    return left.sum()
+            return 0 * left  # one class alone overlaps nothing
+    return left
 
 
 @njit(cache=True, nogil=True)

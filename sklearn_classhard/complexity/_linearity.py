@@ -6,7 +6,7 @@ from .._table import Scaling
 from .._validation import Floats
 from ._interpolation import draw_pairs
 from ._registry import measure
-from ._run import Result, Run, shared
+from ._run import Result, Run, shared, with_sides
 from ._svm import svm_decisions
 
 _ON_THE_PLANE = 1e-6
@@ -32,7 +32,7 @@ def f1v(run: Run) -> Result:
             return 0.0
         return 1 / (1 + np.sum(along[~is_flat] / variances[~is_flat]))
 
-    return Result.of_pairs(run.over_pairs(directional))
+    return Result.of_pairs(np.array(3 * [run.over_pairs(directional)]))
 
 
 @measure
@@ -52,27 +52,30 @@ def l2(run: Run) -> Result:
 def l3(run: Run) -> Result:
     """L3: the error rate of a linear SVM on random points between two rows of one class."""
     rates = _svm_errors(run)[2]
-    variances = rates * (1 - rates) / (run.sizes + run.sizes[:, None])
+    variances = rates[0] * (1 - rates[0]) / (run.sizes + run.sizes[:, None])
     variances = variances[np.triu_indices_from(variances, 1)]
     return Result.of_pairs(rates, np.sqrt(variances.sum()) / len(variances))
 
 
 @shared
 def _svm_errors(run: Run) -> Floats:
-    def errors(a: int, b: int) -> list[float]:
+    def errors(a: int, b: int) -> list[Floats]:
         signs = np.repeat([1.0, -1.0], run.sizes[[a, b]])
         margins = signs * svm_decisions(_pair_scores(run, a, b), signs)
         # The margin is linear, so it can be interpolated in the rows' place.
         near, far, shares = draw_pairs(run.sizes[[a, b]], np.random.default_rng([run.seed, a, b]))
         between = margins[near] + shares * (margins[far] - margins[near])
-        depth = np.sum(-margins[margins < -_ON_THE_PLANE]) / len(margins)
-        return [depth, _error_rate(margins), _error_rate(between)]
+        depths = np.where(margins < -_ON_THE_PLANE, -margins, 0)
+        return [
+            with_sides(np.add.reduceat(amounts, [0, run.sizes[a]]), run.sizes[[a, b]])
+            for amounts in (depths, _is_error(margins), _is_error(between))
+        ]
 
     return run.over_pairs(errors)
 
 
-def _error_rate(margins: Floats) -> float:
-    return np.where(abs(margins) <= _ON_THE_PLANE, 0.5, margins < 0).mean()
+def _is_error(margins: Floats) -> Floats:
+    return np.where(abs(margins) <= _ON_THE_PLANE, 0.5, margins < 0)
 
 
 def _pair_scores(run: Run, a: int, b: int) -> Floats:

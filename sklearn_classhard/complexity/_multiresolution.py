@@ -11,6 +11,7 @@ from .._parallel import thread_map
 from .._rows import fingerprints
 from .._validation import Floats, Ints, Rows
 from ..neighbors import AllPairs, share_places
+from ._profile import ComplexityProfile, start_run
 from ._registry import measure
 from ._run import Result, Run, shared
 
@@ -83,7 +84,7 @@ def mrca_regions(X: Rows, y: ArrayLike, n_regions: int = 3, **settings: Any) -> 
     DataFrame of shape (n_samples, 2)
         Each row's `region`, from 0 for the easiest, and its multiresolution index `mri`.
     """
-    run = Run(X, y, **settings)
+    run = start_run(ComplexityProfile(**settings), X, y)
     profiles = _enemy_profiles(run)
     n_regions = min(n_regions, len(np.unique(profiles, axis=0)))
     groups = KMeans(n_regions, n_init=10, random_state=run.seed).fit_predict(profiles)

@@ -9,7 +9,7 @@ import numpy as np
 from scipy.stats import hypergeom
 
 from .._validation import Floats, Ints
-from ..hardness import TYPES, type_of_row
+from ..hardness import type_of_row
 from ..neighbors import Neighborhoods
 from ._interpolation import interpolate
 from ._registry import measure
@@ -21,6 +21,8 @@ class _Neighbors(NamedTuple):
     enemy_share: Floats
     has_enemy: Floats
     is_outvoted: Floats
+    is_unsafe: Floats
+    is_rare: Floats
     profile: Floats
     weighted_profile: Floats
     is_invaded_by: Floats  # labels x labels: the share of one in which the other has the majority
@@ -82,9 +84,8 @@ def deg_over(run: Run) -> Result:
 
 @measure
 def borderline(run: Run) -> Result:
-    """The share of rows that `DataTypology` calls borderline."""
-    types = type_of_row(_neighbors(run).enemy_share)
-    return Result.of_rows(run, (types == TYPES.index("borderline")) * 1.0)
+    """The share of rows with 2 or 3 enemies among 5 neighbours: from 30% to under 70%."""
+    return Result.of_rows(run, (_neighbors(run).is_unsafe - _neighbors(run).is_rare).clip(min=0))
 
 
 @measure
@@ -93,10 +94,9 @@ def r_value(run: Run) -> Result:
 
     The two shares of a pair are averaged, each weighted by the size of the other class.
     """
-    weighted = _neighbors(run).is_invaded_by * run.sizes
-    matrix = (weighted + weighted.T) / (run.sizes + run.sizes[:, None])
-    np.fill_diagonal(matrix, np.nan)
-    return Result.of_pairs(matrix)
+    own = _neighbors(run).is_invaded_by + np.diag(np.full(len(run.sizes), np.nan))
+    both = (own * run.sizes + (own * run.sizes).T) / (run.sizes + run.sizes[:, None])
+    return Result.of_pairs(np.array([both, own, own]))
 
 
 @measure
@@ -115,6 +115,7 @@ def neighbor_c2(run: Run) -> Result:
 def _neighbors(run: Run) -> _Neighbors:
     points, k, n_classes = run.points, run.n_neighbors, len(run.sizes)
     labels = np.argsort(points.class_ranks)[points.labels]
+    last_of_type = np.searchsorted(type_of_row(np.arange(k + 1) / k), [1, 2]) - 1
     invasions = {}
 
     def summarize(found: Neighborhoods) -> Floats:
@@ -123,7 +124,7 @@ def _neighbors(run: Run) -> _Neighbors:
         nearest = found.weights * found.is_nearest
         columns: list[Floats | Ints] = [found.sum(nearest * is_enemy) / found.sum(nearest)]
         columns.append(found.sum(found.weights * is_enemy) / k)
-        for limit in (0, k // 2):
+        for limit in (0, k // 2, *last_of_type):
             queries, are_enemies, chances = _chance_of_more(found, is_enemy * 1, limit)
             columns.append(np.bincount(queries, chances * are_enemies))
         profile = sum(found.weights_among(size) / size for size in range(1, k + 1)) / k

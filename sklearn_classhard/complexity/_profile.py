@@ -11,8 +11,7 @@ from sklearn.utils import Tags
 
 from .._table import check_table
 from .._validation import Rows, choose
-from ._registry import FORMULAS
-from ._run import Run
+from ._run import FORMULAS, Run
 
 _LORENA = {
     "feature": ["f1", "f1v", "f2", "f3", "f4"],
@@ -76,7 +75,7 @@ class ComplexityProfile(BaseEstimator):
     pairwise_ : dict of DataFrame of shape (n_classes, n_classes)
         For each one-vs-one measure, its value for each two classes. The diagonal is NaN.
     standard_errors_ : Series of shape (n_measures,)
-        How much each of `values_` varies with the seed: 0 if it is exact.
+        The sampling error of each of `values_`: 0 if it is exact.
     classes_ : ndarray of shape (n_classes,)
         The sorted labels.
 
@@ -86,11 +85,11 @@ class ComplexityProfile(BaseEstimator):
     >>> X, y = load_iris(return_X_y=True)
     >>> profile = ComplexityProfile(["f3", "n3"]).fit(X, y)
     >>> profile.per_class_.round(3)
-    measure     f3    n3
+    measure    f3    n3
     class
-    0        0.000  0.00
-    1        0.185  0.10
-    2        0.185  0.08
+    0        0.00  0.00
+    1        0.21  0.10
+    2        0.16  0.08
     """
 
     def __init__(
@@ -128,10 +127,7 @@ class ComplexityProfile(BaseEstimator):
             The fitted profile.
         """
         names = pd.Index(self.get_feature_names_out(), name="measure")
-        settings = {
-            name: v for name, v in self.get_params(deep=False).items() if name != "measures"
-        }
-        run = Run(check_table(X, self), y, **settings)
+        run = start_run(self, X, y)
         results = [FORMULAS[name](run) for name in names]
         classes, ranks = pd.Index(run.classes, name="class"), run.class_ranks
         self.classes_ = run.classes
@@ -167,3 +163,9 @@ class ComplexityProfile(BaseEstimator):
         tags.input_tags.sparse = True
         tags.input_tags.allow_nan = self.metric == "gower"
         return tags
+
+
+def start_run(profile: ComplexityProfile, X: Rows, y: ArrayLike) -> Run:
+    """Check the data and the profile's settings."""
+    settings = {name: v for name, v in profile.get_params(deep=False).items() if name != "measures"}
+    return Run(check_table(X, profile), y, **settings)

@@ -7,11 +7,8 @@ from typing import Any, Protocol
 from numpy.typing import ArrayLike
 
 from .._validation import Rows
-from ._run import Result, Run
-
-Formula = Callable[[Run], Result]
-
-FORMULAS: dict[str, Formula] = {}
+from ._profile import ComplexityProfile
+from ._run import FORMULAS, Result, Run
 
 _SECTIONS = """
 
@@ -37,12 +34,12 @@ class Measure(Protocol):
         """Return the measure of a labelled table."""
 
 
-def measure(formula: Formula) -> Measure:
+def measure(formula: Callable[[Run], Result]) -> Measure:
     """Register `formula` under its name, and return its function of `X` and `y`."""
     FORMULAS[formula.__name__] = formula
 
     def function(X: Rows, y: ArrayLike, **settings: Any) -> float:
-        return float(formula(Run(X, y, **settings)).value)
+        return float(ComplexityProfile(formula.__name__, **settings).fit(X, y).values_.item())
 
     function.__name__ = function.__qualname__ = formula.__name__
     function.__module__ = formula.__module__

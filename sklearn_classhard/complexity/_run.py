@@ -12,29 +12,29 @@ from numpy.typing import ArrayLike
 from sklearn.utils import check_scalar
 
 from .._parallel import thread_map
-from .._problem import Problem, check_for_metric
+from .._problem import Problem
 from .._progress import progress_bar
 from .._training import draw_seed
-from .._validation import Floats, Rows, check_option, encode_labels
+from .._validation import Floats, Ints, Rows, check_option, encode_labels
 from ..neighbors import METRICS
 
 Shared = TypeVar("Shared")
 
 
 class Run(Problem):
-    """A problem and the settings of its measures, which `ComplexityProfile` documents."""
+    """A checked table and the settings of its measures, which `ComplexityProfile` documents."""
 
     def __init__(
         self,
         X: Rows,
         y: ArrayLike,
         *,
-        metric: str = "gower",
-        n_neighbors: int = 5,
-        graph: str = "radius",
-        radius: float = 0.15,
-        mrca_radii: ArrayLike | None = None,
-        random_state: Any = None,
+        metric: str,
+        n_neighbors: int,
+        graph: str,
+        radius: float,
+        mrca_radii: ArrayLike | None,
+        random_state: Any,
     ) -> None:
         check_option("metric", metric, METRICS)
         check_option("graph", graph, ("radius", "knn"))
@@ -45,7 +45,6 @@ class Run(Problem):
         radii = None if mrca_radii is None else np.sort(np.asarray(mrca_radii, float), axis=None)
         if radii is not None and not (len(radii) and np.all((radii > 0) & (radii < np.inf))):
             raise ValueError(f"mrca_radii must be positive distances; got {mrca_radii!r}.")
-        X = check_for_metric(X, metric)
         self.classes, codes = encode_labels(y, X.shape[0])
         super().__init__(X, codes, metric)
         self.n_neighbors = min(int(n_neighbors), len(codes) - 1)
@@ -56,7 +55,7 @@ class Run(Problem):
     def over_pairs(self, function: Callable[[int, int], ArrayLike]) -> Floats:
         """Apply `function` to each two labels.
 
-        Returns a symmetric matrix with NaN on its diagonal, or one for each number returned.
+        Each number that it returns becomes a symmetric matrix, with NaN on its diagonal.
         """
         pairs = list(combinations(range(len(self.sizes)), 2))
 
@@ -65,7 +64,7 @@ class Run(Problem):
             return function(*pair)
 
         with progress_bar(len(pairs), "Comparing classes") as bar:
-            values = np.array(thread_map(visit, pairs)).T
+            values = np.moveaxis(np.array(thread_map(visit, pairs)), 0, -1)
         matrices = np.full(values.shape[:-1] + 2 * self.sizes.shape, np.nan)
         first, second = np.transpose(pairs)
         matrices[..., first, second] = matrices[..., second, first] = values
@@ -84,6 +83,11 @@ def shared(function: Callable[[Run], Shared]) -> Callable[[Run], Shared]:
     return once
 
 
+def with_sides(amounts: Floats | Ints, sizes: Ints) -> Floats:
+    """Return an amount as a share of two classes together, and then of each."""
+    return np.r_[amounts.sum(), amounts] / np.maximum(1, np.r_[sizes.sum(), sizes])
+
+
 @dataclass(frozen=True)
 class Result:
     """A measure's value for the data, for each label and, if it has them, for each two labels."""
@@ -99,6 +103,11 @@ class Result:
         return cls(float(values.mean()), run.class_means(values), None, standard_error)
 
     @classmethod
-    def of_pairs(cls, matrix: Floats, standard_error: float = 0.0) -> Self:
-        """Average over the pairs of classes."""
-        return cls(np.nanmean(matrix), np.nanmean(matrix, axis=1), matrix, standard_error)
+    def of_pairs(cls, matrices: Floats, standard_error: float = 0.0) -> Self:
+        """Average what `over_pairs` made of a pair's value and each of its two classes' own."""
+        both, first, second = matrices
+        own = np.where(np.tri(len(both), dtype=bool), second, first)
+        return cls(float(np.nanmean(both)), np.nanmean(own, axis=1), both, standard_error)
+
+
+FORMULAS: dict[str, Callable[[Run], Result]] = {}

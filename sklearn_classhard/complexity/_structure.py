@@ -3,6 +3,7 @@
 import numpy as np
 from scipy.special import gammaln
 
+from .._table import column_ranges
 from .._validation import Floats, Ints
 from ..hardness import friend_share
 from ..neighbors import SpanningTree
@@ -14,7 +15,7 @@ from ._run import Result, Run, shared
 @measure
 def n1(run: Run) -> Result:
     """N1: the share of rows joined to an enemy in a minimum spanning tree."""
-    return Result.of_rows(run, (run.tree.count_neighbors()[1] > 0) * 1.0)
+    return Result.of_rows(run, run.tree.trees.has_enemy, run.tree.trees.standard_error)
 
 
 @measure
@@ -71,8 +72,10 @@ def dbc(run: Run) -> Result:
     """DBC: the N1 of the centres of ONB's balls."""
     centers = _balls(run).centers
     labels = run.labels[centers]
-    has_enemy = SpanningTree(run.pairs.take(centers), labels).count_neighbors()[1] > 0
-    return Result(has_enemy.mean(), np.bincount(labels, has_enemy) / np.bincount(labels))
+    _, has_enemy, error = SpanningTree(run.pairs.take(centers), labels).trees
+    return Result(
+        has_enemy.mean(), np.bincount(labels, has_enemy) / np.bincount(labels), None, error
+    )
 
 
 @measure
@@ -84,7 +87,7 @@ def icsv(run: Run) -> Result:
     centers, sizes = _balls(run)
     radii = run.local_sets.own.enemy[centers]
     centers, sizes, radii = centers[radii > 0], sizes[radii > 0], radii[radii > 0]
-    half = run.rows.shape[1] / 2
+    half = np.sum(np.less(*column_ranges(run.rows))) / 2
     log_volumes = half * np.log(np.pi * (radii / radii.max(initial=0)) ** 2) - gammaln(half + 1)
     log_densities, labels = np.log(sizes) - log_volumes, run.labels[centers]
     per_class = [_log_spread(log_densities[labels == label]) for label in range(len(run.sizes))]

@@ -1,11 +1,14 @@
 """The linear support vector machine, solved in time linear in the rows."""
 
+import warnings
+
 import numpy as np
 from scipy.linalg import LinAlgError, cho_factor, cho_solve
+from sklearn.exceptions import ConvergenceWarning
 
 from .._validation import Floats
 
-_MOST_STEPS = 100
+_MOST_STEPS = 2000
 _TOLERANCE = 1e-11
 
 
@@ -13,7 +16,7 @@ def svm_decisions(X: Floats, signs: Floats) -> Floats:
     """Return each row's decision value under the hinge loss, with C = 1 and a free intercept.
 
     That is the model of ``SVC(kernel="linear")``, whose solver takes more than quadratic time when
-    the classes overlap. Mehrotra's interior-point method takes some tens of least-squares steps.
+    the classes overlap. Mehrotra's interior-point method takes tens to hundreds of linear solves.
     """
     A = np.column_stack([X, np.ones(len(X))]) * signs[:, None]
     penalty = np.r_[np.ones(X.shape[1]), 0]
@@ -34,6 +37,10 @@ def svm_decisions(X: Floats, signs: Floats) -> Floats:
         d_weights, d_primal, d_dual, step = system.solve(target)
         for value, change in ((weights, d_weights), (primal, d_primal), (dual, d_dual)):
             value += 0.99 * step * change
+    if gap > 1e-6:
+        warnings.warn(
+            "The SVM behind l1, l2 and l3 did not converge.", ConvergenceWarning, stacklevel=2
+        )
     scores = X @ weights[:-1]
     # The best intercepts may form an interval. Take its middle, as libsvm does.
     n_positive = np.count_nonzero(signs > 0)

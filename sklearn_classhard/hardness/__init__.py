@@ -43,12 +43,11 @@ from ._instance_measures import (
 from ._model_based import EL2N, Margin, SelfConfidence
 from ._partitioner import TIERS, HardnessPartitioner
 from ._profile import HardnessProfile, resolve_measures
-from ._typology import TYPES, DataTypology, type_of_row
+from ._typology import DataTypology, type_of_row
 
 __all__ = [
     "EL2N",
     "TIERS",
-    "TYPES",
     "CentroidDistance",
     "CentroidDistanceRatio",
     "ClassBalance",

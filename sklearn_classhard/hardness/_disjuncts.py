@@ -1,5 +1,7 @@
 """The leaves that a full and a pruned decision tree put a row in."""
 
+from typing import Any
+
 import numpy as np
 from sklearn.tree import DecisionTreeClassifier
 
@@ -11,33 +13,29 @@ from ._base import Quantities
 ALPHAS = np.linspace(0.001, 0.1, 100)
 
 
-class Disjuncts:
-    """Two trees of the rows `X`. Five-fold accuracy chooses how far the second is pruned."""
+def grow_pruned(X: Floats, labels: Ints, seed: int) -> DecisionTreeClassifier:
+    """Fit a tree that is pruned as far as five-fold accuracy advises."""
 
-    def __init__(self, X: Floats, labels: Ints, seed: int) -> None:
-        def fold_errors(split: tuple[Ints, Ints | None]) -> Floats:
-            train, test = split
-            return pruning_errors(grow(0, train), X[test], labels[test])
+    def fold_errors(job: Any) -> Floats:
+        tree = DecisionTreeClassifier(random_state=seed).fit(X[job.train], labels[job.train])
+        return pruning_errors(tree, X[job.test], labels[job.test])
 
-        def grow(alpha: float, rows: Ints | slice = slice(None)) -> DecisionTreeClassifier:
-            tree = DecisionTreeClassifier(ccp_alpha=alpha, random_state=seed)
-            return tree.fit(X[rows], labels[rows])
+    jobs = Workload(X, labels, np.unique(labels), cv=5).jobs(0, seed)
+    alpha = ALPHAS[np.sum(thread_map(fold_errors, jobs), axis=0).argmin()]
+    return DecisionTreeClassifier(ccp_alpha=alpha, random_state=seed).fit(X, labels)
 
-        jobs = Workload(X, labels, np.unique(labels), cv=5).jobs(0, seed)
-        errors = np.sum(thread_map(fold_errors, [(job.train, job.test) for job in jobs]), axis=0)
-        self.full, self.pruned = thread_map(grow, [0, ALPHAS[errors.argmin()]])
 
-    def describe(self, X: Floats, labels: Ints) -> Quantities:
-        """Describe each row's leaves."""
-        full, pruned = self.full.tree_, self.pruned.tree_
-        leaves, pruned_leaves = self.full.apply(X), self.pruned.apply(X)
-        others = full.n_node_samples - 1
-        return {
-            "leaf_size": others[leaves] / max(1, others[full.children_left < 0].max()),
-            "leaf_friends": pruned.value[pruned_leaves, 0, labels],
-            "full_depth": _relative_depths(self.full, X),
-            "pruned_depth": _relative_depths(self.pruned, X),
-        }
+def describe_leaves(
+    model: DecisionTreeClassifier, X: Floats, labels: Ints, name: str
+) -> Quantities:
+    """Give the relative size, purity and depth of each row's leaf."""
+    tree, leaves = model.tree_, model.apply(X)
+    others = tree.n_node_samples - 1
+    return {
+        f"{name}_size": others[leaves] / max(1, others[tree.children_left < 0].max()),
+        f"{name}_friends": tree.value[leaves, 0, labels],
+        f"{name}_depth": (np.diff(model.decision_path(X).indptr) - 1) / max(1, tree.max_depth),
+    }
 
 
 def pruning_errors(model: DecisionTreeClassifier, X: Floats, labels: Ints) -> Floats:
@@ -58,7 +56,3 @@ def pruning_errors(model: DecisionTreeClassifier, X: Floats, labels: Ints) -> Fl
         split = as_leaf if left < 0 else best.pop(left) + best.pop(right)
         best[node] = np.where(split[0] < as_leaf[0], split, as_leaf)
     return best[0][1]
-
-
-def _relative_depths(model: DecisionTreeClassifier, X: Floats) -> Floats:
-    return (np.diff(model.decision_path(X).indptr) - 1) / max(1, model.get_depth())

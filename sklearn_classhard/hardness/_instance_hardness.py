@@ -24,7 +24,7 @@ class InstanceHardness(HardnessTransformer):
         The pool, as classifiers, pipelines or ``(name, classifier)`` pairs. They take `X` as it
         is, and one with only a `decision_function` is calibrated. The default takes any table, and
         has seven calibrated learners: logistic regression, naive Bayes, an RBF kernel machine, a
-        decision tree, a random forest, gradient boosting and a perceptron.
+        decision tree, a random forest, gradient boosting and a small neural network.
     cv : int or cross-validation splitter, default=5
         An integer gives stratified folds that do not depend on the order of the rows.
     random_state : int, RandomState instance or None, default=0

@@ -92,11 +92,11 @@ class DisjunctSize(FittedModelMeasure):
     array([0., 0., 1., 1., 1.])
     """
 
-    key, needs = "ds", "disjuncts"
+    key, needs = "ds", "full_tree"
 
     @staticmethod
     def _formula(known: Quantities) -> Floats:
-        return 1 - known["leaf_size"]
+        return 1 - known["full_size"]
 
 
 @_documented_model
@@ -109,11 +109,11 @@ class DisjunctClassPercentage(FittedModelMeasure):
     array([0., 0., 0., 0., 0.])
     """
 
-    key, needs = "dcp", "disjuncts"
+    key, needs = "dcp", "pruned_tree"
 
     @staticmethod
     def _formula(known: Quantities) -> Floats:
-        return 1 - known["leaf_friends"]
+        return 1 - known["pruned_friends"]
 
 
 @_documented_model
@@ -126,7 +126,7 @@ class PrunedTreeDepth(FittedModelMeasure):
     array([0.33, 0.33, 1.  , 0.67, 1.  ])
     """
 
-    key, needs = "td_p", "disjuncts"
+    key, needs = "td_p", "pruned_tree"
 
     @staticmethod
     def _formula(known: Quantities) -> Floats:
@@ -143,7 +143,7 @@ class UnprunedTreeDepth(FittedModelMeasure):
     array([0.33, 0.33, 1.  , 0.67, 1.  ])
     """
 
-    key, needs = "td_u", "disjuncts"
+    key, needs = "td_u", "full_tree"
 
     @staticmethod
     def _formula(known: Quantities) -> Floats:

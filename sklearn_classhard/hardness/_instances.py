@@ -6,20 +6,24 @@ from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy import sparse
 from sklearn.dummy import DummyClassifier
 from sklearn.naive_bayes import GaussianNB
+from sklearn.tree import DecisionTreeClassifier
 
 from .._problem import Problem
 from .._training import draw_seed
-from .._validation import Floats, Ints, Matrix, Rows, check_option
+from .._validation import Floats, Ints, Matrix, Rows, check_option, take_rows
 from ..neighbors import METRICS
 from ._base import Quantities
 from ._calibrated import Calibrated
-from ._disjuncts import Disjuncts
+from ._disjuncts import describe_leaves, grow_pruned
 from ._feature_overlap import FeatureOverlap
 from ._predictions import split_proba
 
-Need = Literal["balance", "local_set", "influence", "tree", "disjuncts", "likelihood", "overlap"]
+Need = Literal[
+    "balance", "local_set", "influence", "tree", "full_tree", "pruned_tree", "likelihood", "overlap"
+]
 
 _N_VOTERS = 10
 
@@ -72,11 +76,22 @@ class Instances:
         return {"harmed": harmed, "helped": helped}
 
     def _tree(self, queries: Matrix | None, labels: Ints, twins: Ints) -> Quantities:
-        friends, enemies = self.problem.tree.count_neighbors(queries, labels, twins)
-        return {"tree_enemies": enemies / (friends + enemies)}
+        shares, is_new = np.empty(len(labels)), twins < 0
+        if is_new.any():
+            shares[is_new] = self.problem.tree.enemy_share(
+                take_rows(queries, np.flatnonzero(is_new)), labels[is_new]
+            )
+        if not is_new.all():
+            counts = self.tree_neighbors[self.problem.points.point_of_row[twins[~is_new]]]
+            friends = counts[np.arange(counts.shape[0]), labels[~is_new]]
+            shares[~is_new] = np.round(1 - friends / counts.sum(axis=1), 13)
+        return {"tree_enemies": shares}
 
-    def _disjuncts(self, queries: Matrix | None, labels: Ints, twins: Ints) -> Quantities:
-        return self.disjuncts.describe(self._scores(queries), labels)
+    def _full_tree(self, queries: Matrix | None, labels: Ints, twins: Ints) -> Quantities:
+        return describe_leaves(self.full_tree, self._scores(queries), labels, "full")
+
+    def _pruned_tree(self, queries: Matrix | None, labels: Ints, twins: Ints) -> Quantities:
+        return describe_leaves(self.pruned_tree, self._scores(queries), labels, "pruned")
 
     def _likelihood(self, queries: Matrix | None, labels: Ints, twins: Ints) -> Quantities:
         own, others = split_proba(self.bayes.predict_proba(self._scores(queries)), labels).values()
@@ -89,9 +104,24 @@ class Instances:
         return self.problem.design.standardize(queries)
 
     @cached_property
-    def disjuncts(self) -> Disjuncts:
-        """The decision trees."""
-        return Disjuncts(self._scores(), self.problem.labels, self.seed)
+    def tree_neighbors(self) -> Matrix:
+        """The neighbours in the spanning tree by label, pooled over identical rows of a class."""
+        problem, rows = self.problem, np.arange(len(self.problem.labels))
+        pool = sparse.csr_array((np.ones(len(rows)), (problem.points.point_of_row, rows)))
+        by_label = sparse.csr_array((np.ones(len(rows)), (rows, problem.labels)))
+        return pool @ problem.tree.trees.edges @ by_label
+
+    @cached_property
+    def full_tree(self) -> DecisionTreeClassifier:
+        """A decision tree with pure leaves."""
+        return DecisionTreeClassifier(random_state=self.seed).fit(
+            self._scores(), self.problem.labels
+        )
+
+    @cached_property
+    def pruned_tree(self) -> DecisionTreeClassifier:
+        """A decision tree pruned to generalise."""
+        return grow_pruned(self._scores(), self.problem.labels, self.seed)
 
     @cached_property
     def bayes(self) -> Calibrated:

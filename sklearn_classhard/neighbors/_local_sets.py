@@ -109,9 +109,11 @@ def _influence(
         for j in range(len(labels)):
             if tile[row, j] >= above[j] or j == twin:
                 continue
-            if tile[row, j] < below[j]:
-                found[row, int(labels[j] == own[row])] += 1
-            elif labels[j] != own[row]:
-                is_counted = twin >= 0 and labels[twin] != labels[j]
-                found[row, 0] += 1 / (n_tied[j] + 1 - is_counted)
+            # Under its fitted label, the query may itself be one of the nearest enemies.
+            n_rivals = 0 if tile[row, j] < below[j] else n_tied[j]
+            n_rivals -= n_rivals > 0 and twin >= 0 and labels[twin] != labels[j]
+            if labels[j] != own[row]:
+                found[row, 0] += 1 / (n_rivals + 1)
+            elif n_rivals == 0:
+                found[row, 1] += 1
     return found

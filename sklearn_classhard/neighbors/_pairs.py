@@ -2,9 +2,10 @@
 
 from collections.abc import Callable
 from copy import copy
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy import sparse
 
 from .._parallel import row_blocks, thread_map
@@ -17,7 +18,7 @@ from ._tiles import Tiler
 
 _TILE_CELLS = 2**19
 
-Reduce = Callable[[Floats, slice], Floats]
+Reduce = Callable[[Floats, slice], NDArray[Any]]
 
 
 class AllPairs:
@@ -64,7 +65,7 @@ class AllPairs:
         points = self.tiler.features.T
         return self._finish(self.distance.power_sums(points, first, points, second))
 
-    def sweep(self, reduce: Reduce, queries: Matrix | None = None) -> Floats:
+    def sweep(self, reduce: Reduce, queries: Matrix | None = None) -> NDArray[Any]:
         """Reduce each row's distances to all the points.
 
         `reduce` takes a tile and the slice of rows that it is for, and runs in threads. The rows

@@ -1,42 +1,93 @@
 """Neighbours in the minimum spanning tree."""
 
+from functools import cached_property
+from typing import NamedTuple
+
 import numpy as np
 from numba import njit
+from scipy import sparse
+from scipy.sparse.csgraph import minimum_spanning_tree
 
+from .._parallel import thread_map
 from .._progress import progress_bar
 from .._validation import Floats, Ints, Matrix
 from ._neighborhoods import tie_margin
 from ._pairs import AllPairs
 
+_MOST_TIED_EDGES = 16  # of one length at one point
+_MOST_TREES, _FEWEST_TREES, _EDGE_BUDGET = 128, 8, 2**22
+
+
+class Trees(NamedTuple):
+    """Averages over the minimum spanning trees."""
+
+    edges: Matrix  # how often each edge is taken
+    has_enemy: Floats  # how often each point is joined to another class
+    standard_error: float  # of the mean of that
+
 
 class SpanningTree:
-    """Every edge that is in some minimum spanning tree, so that no tie needs to be broken.
+    """The minimum spanning tree or, where edges tie, a fixed sample of the possible ones.
 
     In the order in which Prim's algorithm adds the points, the longest edge on the tree's path
     between two of them is the longest step between their places. An edge is in some minimum tree
-    if it is no longer than that. So the edges, which ties can make as many as all pairs, are
-    counted and never stored.
+    if it is no longer than that. The sample takes those edges with their ties in random order.
     """
 
     def __init__(self, pairs: AllPairs, labels: Ints) -> None:
         self.pairs, self.labels = pairs, labels
         self.order, self.steps = _prim(pairs)
 
-    def count_neighbors(
-        self, queries: Matrix | None = None, labels: Ints | None = None, twins: Ints | None = None
-    ) -> Floats:
-        """Count the friends and the enemies next to each point, or to each query if it were added.
+    @cached_property
+    def trees(self) -> Trees:
+        """What the trees have in common."""
+        n, (ends, levels) = len(self.labels), self._possible_edges()
+        n_trees = int(np.clip(_EDGE_BUDGET // len(levels), _FEWEST_TREES, _MOST_TREES))
 
-        `twins` holds the point that each query is, or -1.
-        """
-        own = self.labels if labels is None else labels
-        left_out = np.arange(len(own)) if twins is None else twins
-        tree = self.order, self.steps, self.labels, self.pairs.norm
+        def draw(seed: int) -> Ints:
+            weights = 1 + levels + np.random.default_rng(seed).random(len(levels)) / 2
+            return np.array(
+                minimum_spanning_tree(sparse.csr_array((weights, ends), (n, n))).nonzero()
+            )
+
+        trees = thread_map(draw, range(n_trees if len(levels) >= n else 1))
+        crossings = [np.unique(tree[:, np.ptp(self.labels[tree], axis=0) > 0]) for tree in trees]
+        taken = np.concatenate(trees, axis=1)
+        edges = sparse.csr_array((np.ones(taken.shape[1]), taken), (n, n)) / len(trees)
+        return Trees(
+            edges + edges.T,
+            np.bincount(np.concatenate(crossings), minlength=n) / len(trees),
+            float(np.std([len(points) / n for points in crossings]) / np.sqrt(len(trees))),
+        )
+
+    def enemy_share(self, queries: Matrix, labels: Ints) -> Floats:
+        """Return the share of enemies among the neighbours that each query would get if added."""
 
         def reduce(tile: Floats, rows: slice) -> Floats:
-            return _count_neighbors(tile, own[rows], left_out[rows], *tree)
+            is_enemy = labels[rows, None] != self.labels[self.order]
+            return _enemy_share(tile[:, self.order], is_enemy, self.steps, self.pairs.norm)
 
-        return self.pairs.sweep(reduce, queries).T
+        return self.pairs.sweep(reduce, queries)
+
+    def _possible_edges(self) -> tuple[Ints, Ints]:
+        """Return the ends of the edges, and their ranks by length, equal for tied ones."""
+        pairs = self.pairs.take(self.order)
+        bounds, steps = pairs.above(self.steps[1:]), np.sort(self.steps[1:])
+        levels = steps[np.r_[True, steps[1:] >= pairs.above(steps[:-1])]]
+
+        def find(tile: Floats, rows: slice) -> Ints:
+            own, others = _within_bounds(tile, rows.start, bounds)
+            ranks = np.searchsorted(pairs.below(levels), tile[own, others], side="right")
+            # Duplicates can tie as many edges as there are pairs. A few at random stand for them.
+            groups = own * (len(levels) + 1) + ranks
+            order = np.argsort(groups + np.random.default_rng(rows.start).random(len(own)) / 2)
+            places = np.arange(len(own)) - np.searchsorted(groups[order], groups[order])
+            return np.c_[own + rows.start, others, ranks][order[places < _MOST_TIED_EDGES]]
+
+        found = pairs.sweep(find)
+        ends = np.sort(self.order[found[:, :2]], axis=1)
+        firsts = np.unique(ends[:, 0] * len(pairs) + ends[:, 1], return_index=True)[1]
+        return ends[firsts].T.astype(np.int32), found[firsts, 2]
 
 
 def _prim(pairs: AllPairs) -> tuple[Ints, Floats]:
@@ -60,21 +111,48 @@ def _prim(pairs: AllPairs) -> tuple[Ints, Floats]:
     return order, steps
 
 
-@njit(cache=True, nogil=True, fastmath={"nnan", "nsz"})
-def _count_neighbors(
-    tile: Floats, own: Ints, twins: Ints, order: Ints, steps: Floats, labels: Ints, norm: float
-) -> Floats:
-    counts, n = np.zeros((len(tile), 2)), len(order)
-    direct, detours = np.empty(n), np.empty(n)
+@njit(cache=True, nogil=True)
+def _within_bounds(tile: Floats, first: int, bounds: Floats) -> tuple[Ints, Ints]:
+    """Find the cells under the greatest bound between their two places."""
+    is_within = np.zeros(tile.shape, np.bool_)
     for row in range(len(tile)):
-        # The least longest edge of any way to each point, coming from the left and then the right.
+        longest = 0.0
+        for place in range(first + row + 1, tile.shape[1]):
+            longest = max(longest, bounds[place - 1])
+            is_within[row, place] = tile[row, place] < longest
+        longest = 0.0
+        for place in range(first + row - 1, -1, -1):
+            longest = max(longest, bounds[place])
+            is_within[row, place] = tile[row, place] < longest
+    return np.divmod(np.flatnonzero(is_within), tile.shape[1])
+
+
+@njit(cache=True, nogil=True)
+def _enemy_share(tile: Floats, is_enemy: Ints, steps: Floats, norm: float) -> Floats:
+    """A query joins each cluster once: at its nearest points, if no shorter way leads there."""
+    shares, n = np.empty(len(tile)), len(steps)
+    for row in range(len(tile)):
+        direct, is_open = tile[row], np.ones(n, np.bool_)
         best = np.inf
         for place in range(n):
-            direct[place] = tile[row, order[place]]
-            detours[place] = best = min(direct[place], max(best, steps[place]))
+            best = min(direct[place], max(best, steps[place]))
+            is_open[place] = direct[place] <= best + tie_margin(best, norm)
+        enemies, edges = 0.0, 0
         for place in range(n - 1, -1, -1):
-            best = min(best, detours[place])
-            if direct[place] <= best + tie_margin(best, norm) and order[place] != twins[row]:
-                counts[row, int(labels[order[place]] != own[row])] += 1
-            best = max(best, steps[place])
-    return counts
+            best = (
+                min(direct[place], max(best, steps[place + 1])) if place < n - 1 else direct[place]
+            )
+            margin = tie_margin(best, norm)
+            if not is_open[place] or direct[place] > best + margin:
+                continue
+            start, stop = place, place + 1
+            while steps[start] <= best + margin:  # the first step is infinite
+                start -= 1
+            while stop < n and steps[stop] <= best + margin:
+                stop += 1
+            is_tied = np.abs(direct[start:stop] - best) <= margin
+            is_open[start:stop] &= ~is_tied
+            if direct[start:stop].min() >= best - margin:
+                enemies, edges = enemies + is_enemy[row, start:stop][is_tied].mean(), edges + 1
+        shares[row] = enemies / edges
+    return shares

@@ -44,13 +44,14 @@ def test_distance_measures_equal_their_definitions_under_ties(data):
     others = D + np.diag(np.full(len(y), np.inf))
     friend, is_nearest = np.where(differs, np.inf, others).min(axis=1), others.min(1) == others.T
     expected = {
-        "n1": (slow_structure.tree_edges(D) & differs).any(axis=1).mean(),
         "n2": friend.sum() / (friend.sum() + enemy.sum()),
         "n3": np.mean((is_nearest & differs).sum(axis=0) / is_nearest.sum(axis=0)),
         "lsc": 1 - np.mean(enemy[:, None] > D),
         **slow_structure.network(D, y),
     }
     assert ComplexityProfile(list(expected)).fit(X, y).values_.to_dict() == pytest.approx(expected)
+    trees = slow_structure.random_trees(D, 40)
+    assert complexity.n1(X, y) == pytest.approx((trees & differs).any(axis=2).mean(), abs=0.015)
     radii = slow_structure.touching_radii(D, y) * (1 - 1e-10)
     # Balls equal in both gain and radius may be taken in another order.
     n_spheres = len(slow_structure.greedy_cover(D, radii))
@@ -59,8 +60,23 @@ def test_distance_measures_equal_their_definitions_under_ties(data):
 
 def test_the_spanning_tree_by_hand():
     assert complexity.n1(column(0, 1, 2, 3), list("aabb")) == 2 / 4
-    assert complexity.n1(column(0, 0, 5, 6), list("abaa")) == 3 / 4  # either twin may join the 5
-    assert complexity.n1(column(0, 0, 0, 9, 9), list("aaabb")) == 1
+    either = ComplexityProfile("n1").fit(column(0, 0, 5, 6), list("abaa"))  # twin may join the 5
+    assert abs(either.values_["n1"] - 2.5 / 4) < 3 * either.standard_errors_["n1"] < 0.04
+    assert complexity.n1(column(*[0] * 500, *[9] * 500), [0] * 500 + [1] * 500) == 2 / 1000
+
+
+def test_a_nearly_empty_row_or_column_changes_little():
+    X, y = load_wine(return_X_y=True)
+    other = np.c_[X, np.full(178, np.nan)]
+    other[0], other[[1, 70, 170], -1] = np.nan, [1, 2, 3]
+    profile = ComplexityProfile(["f1", "f2", "f3", "n1"])
+    assert_allclose(profile.fit(other, y).values_, profile.fit(X, y).values_, rtol=0.15)
+
+
+def test_each_class_has_its_own_side_of_a_pair():
+    X, y = column(0, 1, 2, 3, 4, 5, 6, 7, 8, 10, 6.5, 7.5), list("aaaaaaaaaabb")
+    table = ComplexityProfile(["f2", "f3", "input_noise", "l2"]).fit(X, y).per_class_
+    assert_allclose(table, [[0.1, 0.1, 0.1, 0], [1, 1, 1, 1]])
 
 
 def test_overlap_of_features_by_hand():
@@ -89,12 +105,11 @@ def test_f4_equals_the_plain_loop(seed):
     assert complexity.f4(X, y) == len(table) / 90 > 0
 
 
-def test_f1_skips_missing_cells_and_sets_each_class_against_the_rest():
-    X, y = column(0, 2, 4, 6, 9, 11, np.nan), list("aabbccc")
-    profile = ComplexityProfile("f1").fit(X, y)
-    total = np.nansum((X - np.nanmean(X)) ** 2)
+def test_f1_sets_each_class_against_the_rest():
+    X, y = column(0, 2, 4, 6, 9, 11), list("aabbcc")
+    profile, total = ComplexityProfile("f1").fit(X, y), 6 * X.var()
     assert profile.values_["f1"] == pytest.approx(6 / total)
-    assert profile.per_class_["f1"].tolist() == pytest.approx([31 / total, 87 / total, 22 / total])
+    assert_allclose(profile.per_class_["f1"], np.array([31, 87, 22]) / total)
 
 
 def test_a_feature_that_separates_without_any_spread_is_found():

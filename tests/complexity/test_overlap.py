@@ -61,6 +61,10 @@ def test_equal_to_pycol_by_pair(both):
     for key, values in expected.items():
         matrix = ours.pairwise_[key].to_numpy()
         assert_allclose(matrix[np.triu_indices_from(matrix, 1)], values)
+    if len(ours.classes_) == 2:  # the first class is the smaller
+        assert_allclose(ours.per_class_["r_value"], peer.R_value(imb=True)[0])
+        for key, method in (("f2", peer.F2), ("f4", peer.F4), ("input_noise", peer.input_noise)):
+            assert_allclose(ours.per_class_[key], method(imb=True)[0][::-1])
     assert_allclose(ours.per_class_["d3"], peer.D3_value())
 
 
@@ -103,6 +107,8 @@ def test_ties_give_the_mean_over_every_way_to_break_them():
     profile = ComplexityProfile("overlap").fit(X, y)
     assert profile.values_["cm"] == pytest.approx(np.mean([np.mean(e > 2) for e in enemies]))
     assert profile.values_["deg_over"] == pytest.approx(np.mean([np.mean(e > 0) for e in enemies]))
+    is_borderline = [np.isin(e, [2, 3]).mean() for e in enemies]
+    assert profile.values_["borderline"] == pytest.approx(np.mean(is_borderline))
     assert profile.values_["neighbor_c1"] == pytest.approx(np.sum(weights * (y[:, None] != y)) / 60)
     expected = (a.mean() * len(b) + b.mean() * len(a)) / (len(a) + len(b))
     assert profile.pairwise_["r_value"].loc[0, 1] == pytest.approx(expected)

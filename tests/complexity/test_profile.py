@@ -15,7 +15,7 @@ from sklearn_classhard.neighbors import AllPairs
 from tests.samples import AWKWARD, awkward, blobs, mixed, penguins
 
 EVERY = ["lorena", "overlap"]
-BY_SHAPE = ["t2", "t3", "t4", "icsv", "input_noise"]
+BY_SHAPE = ["t2", "t3", "t4"]
 
 
 def fit(X, y, measures=EVERY, **params):

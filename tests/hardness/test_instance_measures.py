@@ -17,7 +17,7 @@ from sklearn_classhard.neighbors import METRICS
 from tests import slow_structure
 from tests.samples import AWKWARD, DATA, awkward, blobs, mixed, penguins
 
-BY_DISTANCE = ["kdn", "n1", "n2", "lsc", "lsr", "harmfulness", "usefulness"]
+BY_DISTANCE = ["kdn", "n2", "lsc", "lsr", "harmfulness", "usefulness"]
 
 
 def profile(X, y, measures="pyhard", **params):
@@ -39,7 +39,7 @@ def test_equal_to_the_definitions_and_between_0_and_1(name):
     assert found.stack().between(0, 1 + 1e-12).sum() == found.size
     if name not in ("outlier", "far_clusters"):  # there, the reference loses the digits of a tie
         expected = slow_structure.instance_measures(slow_structure.distance_matrix(X), y)
-        assert_allclose(found[BY_DISTANCE], pd.DataFrame(expected), atol=1e-9)
+        assert_allclose(found[BY_DISTANCE], pd.DataFrame(expected)[BY_DISTANCE], atol=1e-9)
 
 
 @pytest.mark.parametrize("container", [np.array, sparse.csr_array])
@@ -49,7 +49,7 @@ def test_every_distance(metric, container, monkeypatch):
     X, y = awkward("grid")
     expected = slow_structure.instance_measures(slow_structure.distance_matrix(X, metric), y)
     found = profile(container(X), y, BY_DISTANCE, metric=metric)
-    assert_allclose(found, pd.DataFrame(expected), atol=1e-9)
+    assert_allclose(found, pd.DataFrame(expected)[BY_DISTANCE], atol=1e-9)
 
 
 def test_a_new_row_scores_as_if_it_had_been_fitted():
@@ -62,9 +62,43 @@ def test_a_new_row_scores_as_if_it_had_been_fitted():
         assert_allclose(found[row], joined.iloc[-1], atol=1e-12)
 
 
+def test_tied_trees_are_averaged():
+    X, y = mixed()
+    edges = slow_structure.random_trees(slow_structure.distance_matrix(X)).mean(axis=0)
+    expected = (edges * (y[:, None] != y)).sum(axis=1) / edges.sum(axis=1)
+    assert np.abs(profile(X, y, "n1")["n1"] - expected).mean() < 0.02
+
+
+def test_a_new_row_joins_the_tree():
+    (X, y), (new, labels) = blobs(80, d=3), blobs(20, d=3, seed=5)
+    metric = ch.SpanningTreeEnemies(metric="euclidean")
+    found = metric.fit(X, y).transform(new, labels)[:, 0]
+    rows = zip(new, labels, strict=True)
+    assert_allclose(found, [metric.fit([*X, r], [*y, c]).values_[-1] for r, c in rows])
+    # Of equally near rows in one cluster, it joins just one.
+    metric.fit([[0], [0], [0], [0], [9], [10]], list("aaabbb"))
+    assert_allclose(metric.transform([[-1], [4]], ["a", "a"])[:, 0], [1 / 4, (1 / 4 + 1) / 2])
+
+
+@pytest.mark.parametrize("column", ["island", "sex", "bill_length_mm"])
+def test_a_table_with_one_column_replaced_is_not_the_fitted_one(column):
+    X, y = penguins()
+    other = X.assign(**{column: X[column].sample(frac=1, random_state=0).to_numpy()})
+    assert not ch.KDisagreeingNeighbors().fit(X, y).was_fitted_on(other)
+
+
+def test_a_few_rows_are_read_as_the_fitted_table_was():
+    X, y = penguins()
+    fitted = ch.IntraExtraRatio().fit(X, y)
+    assert fitted.transform(pd.DataFrame([X.loc[47].to_dict()]), [y[47]]) == fitted.values_[47]
+    cells = np.array([list(row) for row in ["1a", "2b", "xa", "1b", "2a", "xb"]], dtype=object)
+    fitted.fit(cells, [0, 0, 0, 1, 1, 1])
+    assert_array_equal(fitted.transform(cells[:2])[:, 0], fitted.values_[:2])
+
+
 def test_a_relabelled_row_is_left_out_of_its_own_surroundings():
     X, y = blobs(60)
-    keys, changed = ["kdn", "n1", "n2", "lsc", "lsr"], np.r_[1, y[1:]]
+    keys, changed = [*BY_DISTANCE, "n1"], np.r_[1, y[1:]]
     found = ch.HardnessProfile(keys).fit(X, y).transform(X[:1], [1])
     assert_allclose(found, profile(X, changed, keys)[:1])
 
