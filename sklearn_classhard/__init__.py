@@ -7,6 +7,8 @@ from . import complexity, datasets, exceptions
 from .analysis import Analysis, analyze
 from .bias import ClassStability, EnsembleClassBias, class_stability
 from .complexity import ComplexityProfile
+from .embedding import NetworkEmbedding, PatchEmbedding
+from .forecast import ClassBiasForecaster, suspect_labels
 from .hardness import (
     EL2N,
     CentroidDistance,
@@ -49,6 +51,7 @@ from .hardness import (
     Usefulness,
     class_geometry,
 )
+from .sampling import HardnessPruner, HardnessResampler
 from .scoring import ClassHardnessScorer, held_out_score, search_p_value
 
 __version__ = "0.2.0"
@@ -59,6 +62,7 @@ __all__ = [
     "CentroidDistance",
     "CentroidDistanceRatio",
     "ClassBalance",
+    "ClassBiasForecaster",
     "ClassHardnessScorer",
     "ClassLikelihood",
     "ClassLikelihoodDifference",
@@ -71,6 +75,8 @@ __all__ = [
     "GaussianCurvature",
     "HardnessPartitioner",
     "HardnessProfile",
+    "HardnessPruner",
+    "HardnessResampler",
     "Harmfulness",
     "InstanceHardness",
     "IntraExtraRatio",
@@ -91,8 +97,10 @@ __all__ = [
     "MinorityValue",
     "NearestNeighborError",
     "NeighborhoodImpurity",
+    "NetworkEmbedding",
     "OtherCentroidDistance",
     "OverlappingFeatures",
+    "PatchEmbedding",
     "PrunedTreeDepth",
     "SelfConfidence",
     "SpanningTreeEnemies",
@@ -106,6 +114,7 @@ __all__ = [
     "exceptions",
     "held_out_score",
     "search_p_value",
+    "suspect_labels",
 ]
 
 

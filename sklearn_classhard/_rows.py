@@ -81,11 +81,30 @@ def order_by_value(numbers: Matrix, keys: NDArray[np.uint64], codes: Ints) -> tu
 
     Unlike a hash, the order of dense values is the same in any units and under any offset.
     """
-    by_value = np.argsort(keys) if sparse.issparse(numbers) else np.lexsort(numbers.T)
+    by_value = np.argsort(keys) if sparse.issparse(numbers) else np.lexsort([keys, *numbers.T])
     places = np.empty(len(codes), np.int64)
     places[by_value] = np.cumsum(np.r_[True, np.diff(keys[by_value]) != 0])
     class_ranks = rank_classes(fingerprints(places[:, None]), codes)
     return np.lexsort((class_ranks[codes], places)), class_ranks
+
+
+def some_columns(numbers: Matrix) -> Matrix:
+    """Return enough columns to sort the rows by, as fingerprints settle what these leave tied."""
+    return numbers if sparse.issparse(numbers) else numbers[:, :: -(-numbers.shape[1] // 256) | 1]
+
+
+def order_images(images: NDArray[np.number]) -> Ints:
+    """Return an order of the images that follows from their pixels."""
+    rows = flatten_images(images)
+    return np.lexsort([fingerprints(rows), *some_columns(rows).T])
+
+
+def pool_duplicates(values: Floats, keys: NDArray[np.uint64], codes: Ints) -> Floats:
+    """Average over identical rows of one class: which of them fell in which fold is chance."""
+    # Sorted, their values add up to the same bits whichever row got which.
+    order = np.lexsort([*values.T, codes, keys])
+    pooled = pd.DataFrame(values[order]).groupby([keys[order], codes[order]]).transform("mean")
+    return pooled.to_numpy()[np.argsort(order)]
 
 
 def rank_classes(keys: NDArray[np.uint64], codes: Ints) -> Ints:

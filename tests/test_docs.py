@@ -20,7 +20,8 @@ def test_code_runs_and_links_lead_somewhere(page, tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize("script", sorted(ROOT.glob("examples/*.py")), ids=lambda path: path.name)
-def test_example_prints_its_result(script, capsys):
+def test_example_prints_its_result(script, capsys, monkeypatch):
+    monkeypatch.setattr("sys.argv", [script.name])
     runpy.run_path(str(script), run_name="__main__")
     output = capsys.readouterr().out
     assert output

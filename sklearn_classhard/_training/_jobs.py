@@ -6,12 +6,11 @@ from numbers import Integral
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from numpy.typing import NDArray
 from sklearn.model_selection import check_cv
 from sklearn.utils import check_scalar
 
-from .._rows import as_numbers, fingerprints, order_by_value
+from .._rows import as_numbers, fingerprints, order_by_value, pool_duplicates
 from .._validation import Floats, Ints, Rows, take_rows
 
 Split = tuple[Ints, Ints | None]
@@ -89,8 +88,7 @@ class Workload:
 
     def pool_duplicates(self, values: Floats) -> Floats:
         """Average over identical rows of one class: which of them fell where is chance."""
-        groups = pd.DataFrame(values).groupby([self.keys, self.codes])
-        return groups.transform("mean").to_numpy(copy=True)
+        return pool_duplicates(values, self.keys, self.codes)
 
     def _deal_folds(self, rng: np.random.Generator) -> list[Split]:
         """Deal each class round the folds like cards, which works for classes of any size."""

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import pandas as pd
 
 from ..bias import ClassStability, EnsembleClassBias
+from ..forecast import ClassBiasForecaster
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -37,6 +38,9 @@ class Analysis:
         The fitted ensemble, or None if `class_bias` was given.
     method : str
         The kind of correlation.
+    forecast : ClassBiasForecaster or None
+        With ``ensemble=None``, the fitted forecaster. The accuracies are then its forecast, and
+        `correlations` is empty.
     """
 
     classes: pd.DataFrame
@@ -48,13 +52,20 @@ class Analysis:
     noise_ceiling: float | None
     ensemble: EnsembleClassBias | None
     method: str
+    forecast: ClassBiasForecaster | None = None
 
     @property
     def best(self) -> pd.Series:
         """The first row of `correlations`."""
+        if self.correlations.empty:
+            raise AttributeError("A forecast compares no measures, so none is best.")
         return self.correlations.iloc[0]
 
     def __repr__(self) -> str:
+        if self.forecast:
+            pairs = self.forecast.confused_pairs_.head(3).itertuples(index=False)
+            listed = "; ".join(f"{a} and {b} ({rate:.1%})" for a, b, rate in pairs)
+            return f"{self._list_classes()}\n\nMost likely to be confused: {listed}."
         return "\n\n".join([self._list_classes(), self._list_measures(), self._conclude()])
 
     def _list_classes(self) -> str:
@@ -65,6 +76,8 @@ class Analysis:
         source = f" (mean of {n_members} members)" if n_members > 1 else ""
         text = table.reset_index().to_string(index=False, float_format="{:.3f}".format, col_space=8)
         note = f"\n\n{self.stability.describe_noise()}" if self.stability else ""
+        if self.forecast:
+            source, note = " (a forecast)", "\n\nTrust the order more than the level."
         return f"Classes from hardest to easiest, by accuracy{source}\n\n{text}{note}"
 
     def _list_measures(self) -> str:

@@ -11,9 +11,10 @@ from sklearn.base import clone
 from sklearn.frozen import FrozenEstimator
 
 from .._progress import progress_bar
-from .._validation import Rows, check_numbers, check_option, encode_labels
+from .._validation import Rows, check_numbers, check_option, encode_known_labels, encode_labels
 from ..bias import ClassStability, EnsembleClassBias, class_stability
 from ..exceptions import ConstantInputWarning
+from ..forecast import ClassBiasForecaster
 from ..hardness import TIERS, HardnessPartitioner, HardnessProfile
 from ..scoring import (
     METHODS,
@@ -56,9 +57,10 @@ def analyze(
         Their labels.
     X_val, y_val : array-like, default=None
         Rows to measure accuracy on. By default it is measured out of fold.
-    ensemble : "auto", classifier or EnsembleClassBias, default="auto"
+    ensemble : "auto", classifier, EnsembleClassBias or None, default="auto"
         The model to train ten times, by default a small perceptron; or an `EnsembleClassBias`,
-        which is used as it is if it is fitted.
+        which is used as it is if it is fitted. None gives the quick answer of
+        `ClassBiasForecaster`, on any table or images, and tries no other measure.
     class_bias : Series, dict or DataFrame, default=None
         Accuracies that you already have, as `ClassHardnessScorer` takes them. Nothing is trained.
     measures : str or list of str, default="geometric"
@@ -89,6 +91,9 @@ def analyze(
     >>> result.classes.index[:2].sort_values().tolist()
     [8, 9]
     """
+    if ensemble is None and class_bias is None:
+        _refuse_validation_rows(X_val, y_val)
+        return _forecast(X, y, method, random_state)
     rows = check_numbers(X)
     classes, codes = encode_labels(y, rows.shape[0])
     labels = classes[codes]
@@ -98,8 +103,7 @@ def analyze(
     known_bias = getattr(ensemble, "member_accuracy_", class_bias)
     if known_bias is not None:
         members = read_class_bias(known_bias, classes)
-        if X_val is not None or y_val is not None:
-            raise ValueError("X_val and y_val would go unused, as no ensemble is to be trained.")
+        _refuse_validation_rows(X_val, y_val)
 
     # The measures come first, so that a mistake in their parameters costs no training.
     profile = HardnessProfile(measures, n_neighbors=n_neighbors, metric=metric, device=device)
@@ -120,14 +124,7 @@ def analyze(
     scorers = _fit_scorers(hardness.to_numpy(), tiers, labels, members, method)
     correlations = _rank_correlations(scorers, hardness.columns)
     best = hardness.columns.get_loc(tuple(correlations.loc[0, ["space", "measure"]]))
-    samples = pd.DataFrame(
-        {
-            "class": labels,
-            "hardness": hardness.iloc[:, best].to_numpy(),
-            "tier": pd.Categorical.from_codes(tiers[:, best], TIERS, ordered=True),
-        },
-        index=hardness.index,
-    )
+    samples = _list_samples(labels, hardness.iloc[:, best], tiers[:, best])
     members = members.iloc[:, : len(classes)]
     stability = None
     if len(members) > 1 or ensemble is not None:
@@ -136,6 +133,39 @@ def analyze(
     ceiling = scorers["mean"].noise_ceiling_
     return Analysis(
         table, correlations, samples, hardness, members, stability, ceiling, ensemble, method
+    )
+
+
+def _refuse_validation_rows(X_val: Rows, y_val: ArrayLike | None) -> None:
+    if X_val is not None or y_val is not None:
+        raise ValueError("X_val and y_val would go unused, as no ensemble is to be trained.")
+
+
+def _forecast(X: Rows, y: ArrayLike, method: str, random_state: Any) -> Analysis:
+    forecast = ClassBiasForecaster(random_state=random_state).fit(X, y)
+    labels = forecast.classes_[encode_known_labels(y, len(forecast.proba_), forecast.classes_)]
+    hardness = pd.DataFrame(
+        forecast.hardness_,
+        X.index if isinstance(X, pd.DataFrame) else None,
+        pd.MultiIndex.from_tuples([("input", forecast.key)], names=["space", "measure"]),
+    )
+    tiers = HardnessPartitioner().set_output(transform="default").fit_transform(hardness.to_numpy())
+    samples = _list_samples(labels, hardness.iloc[:, 0], tiers[:, 0])
+    stability = forecast.stability_
+    table = forecast.ranking_[["n_samples"]].join(stability.classes.drop(columns="std"))
+    table["mean_hardness"] = forecast.class_hardness_
+    for tier in ("hard", "easy"):
+        table[f"{tier}_rate"] = (samples["tier"] == tier).groupby(labels).mean()
+    members = (1 - forecast.class_hardness_).to_frame(0).T
+    return Analysis(
+        table, pd.DataFrame(), samples, hardness, members, stability, None, None, method, forecast
+    )
+
+
+def _list_samples(labels: NDArray[Any], hardness: pd.Series, tiers: NDArray[Any]) -> pd.DataFrame:
+    names = pd.Categorical.from_codes(tiers, TIERS, ordered=True)
+    return pd.DataFrame(
+        {"class": labels, "hardness": hardness.to_numpy(), "tier": names}, hardness.index
     )
 
 
@@ -166,8 +196,6 @@ def _choose_ensemble(ensemble: Any, class_bias: Any, device: str, random_state: 
         if not is_auto and ensemble is not None:
             raise ValueError("Give either ensemble or class_bias, not both.")
         return None
-    if ensemble is None:
-        raise ValueError("With ensemble=None, class_bias must be given.")
     if isinstance(ensemble, FrozenEstimator):
         ensemble = ensemble.estimator
     if not isinstance(ensemble, EnsembleClassBias):

@@ -1,6 +1,6 @@
 """Per-sample hardness metrics, their tiers, and the geometry of whole classes."""
 
-from ._base import HardnessTransformer
+from ._base import Evidence, HardnessTransformer, Quantities
 from ._class_geometry import class_geometry
 from ._geometric import (
     CentroidDistance,
@@ -42,6 +42,7 @@ from ._instance_measures import (
 )
 from ._model_based import EL2N, Margin, SelfConfidence
 from ._partitioner import TIERS, HardnessPartitioner
+from ._predictions import Predictions, split_proba
 from ._profile import HardnessProfile, resolve_measures
 from ._typology import DataTypology, type_of_row
 
@@ -56,6 +57,7 @@ __all__ = [
     "DataTypology",
     "DisjunctClassPercentage",
     "DisjunctSize",
+    "Evidence",
     "GaussianCurvature",
     "HardnessPartitioner",
     "HardnessProfile",
@@ -82,7 +84,9 @@ __all__ = [
     "NeighborhoodImpurity",
     "OtherCentroidDistance",
     "OverlappingFeatures",
+    "Predictions",
     "PrunedTreeDepth",
+    "Quantities",
     "SelfConfidence",
     "SpanningTreeEnemies",
     "UnprunedTreeDepth",
@@ -90,5 +94,6 @@ __all__ = [
     "class_geometry",
     "friend_share",
     "resolve_measures",
+    "split_proba",
     "type_of_row",
 ]

@@ -172,13 +172,15 @@ class HardnessTransformer(TransformerMixin, BaseEstimator, ABC):
             hardness[rest] = self._orient(self._apply_formulas(described))
         return hardness
 
-    def was_fitted_on(self, X: Rows) -> bool:
+    def was_fitted_on(self, X: Rows, y: ArrayLike | None = None) -> bool:
         """Tell whether `X` is the fitted batch, up to what an earlier step's `transform` changes.
 
         Parameters
         ----------
         X : {array-like, sparse matrix} of shape (n_samples, n_features)
             The rows.
+        y : array-like of shape (n_samples,), default=None
+            If given, the labels must be the fitted ones too.
 
         Returns
         -------
@@ -186,6 +188,8 @@ class HardnessTransformer(TransformerMixin, BaseEstimator, ABC):
             True if they are all the fitted rows, in their order.
         """
         check_is_fitted(self, "hardness_")
+        if y is not None and not np.array_equal(y, self.classes_[self._fitted_rows.codes]):
+            return False
         return self._fitted_rows.is_batch(self._check_rows(X, reset=False))
 
     def get_feature_names_out(self, input_features: ArrayLike | None = None) -> NDArray[Any]:

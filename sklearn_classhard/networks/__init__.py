@@ -2,6 +2,7 @@
 
 from ._classifier import NetClassifier
 from ._modules import MLP, LeNet, ResNet56
+from ._readers import open_network
 from ._recipes import RecipeNet, lenet, mlp, resnet56
 from ._seeding import repeatable_convolutions, seeded
 from ._team import Task, Team
@@ -17,6 +18,7 @@ __all__ = [
     "Team",
     "lenet",
     "mlp",
+    "open_network",
     "outputs_are_alike",
     "repeatable_convolutions",
     "resettable_layers",

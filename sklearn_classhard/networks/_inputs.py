@@ -1,15 +1,12 @@
 """The first layer of every recipe: from raw rows to standardised features or images."""
 
-from math import isqrt, prod
-
 import numpy as np
 import torch
 from torch import nn
 
+from .._images import Shape, has_channels_last
 from .._parallel import row_blocks
 from .._validation import Floats, Matrix, to_dense
-
-Shape = tuple[int, ...]
 
 
 class Standardize(nn.Module):
@@ -33,7 +30,7 @@ class Standardize(nn.Module):
         self.layout, self.channels_last = (X.shape[1],), False
         if image_shape is not None:
             self.layout = (1, *image_shape) if len(image_shape) == 2 else image_shape
-            self.channels_last = self.layout[-1] < self.layout[0]
+            self.channels_last = has_channels_last(self.layout)
             pixels = (0, 1) if self.channels_last else (1, 2)
             means, variances = mean.reshape(self.layout), variance.reshape(self.layout)
             mean = means.mean(pixels, keepdims=True)
@@ -55,27 +52,6 @@ class Standardize(nn.Module):
         """Standardise a batch."""
         samples = (rows.reshape(-1, *self.layout) - self.mean).div_(self.scale).to(self.dtype)
         return samples.permute(0, 3, 1, 2) if self.channels_last else samples
-
-
-def find_image_shape(X: Matrix, sample_shape: Shape) -> Shape:
-    """Return the shape of the images in the flat rows `X`, whose samples came in `sample_shape`."""
-    n_features = X.shape[1]
-    if len(sample_shape) in (2, 3) and prod(sample_shape) == n_features:
-        return tuple(sample_shape)
-    if tuple(sample_shape) != (n_features,):
-        raise ValueError(f"Rows of {n_features} values are not images of shape {sample_shape}.")
-    if (side := isqrt(n_features)) ** 2 == n_features:
-        return side, side
-    if 3 * (side := isqrt(n_features // 3)) ** 2 != n_features:
-        raise ValueError(
-            f"Rows of {n_features} values are not square grey or colour images. Pass X with the "
-            "shape (n_samples, height, width[, channels]), or give the net an image_shape."
-        )
-    # In the right layout, a pixel resembles the one below it more.
-    rows = to_dense(X[:256])
-    first = np.abs(np.diff(rows.reshape(-1, 3, side, side), axis=2)).sum()
-    last = np.abs(np.diff(rows.reshape(-1, side, side, 3), axis=1)).sum()
-    return (3, side, side) if first <= last else (side, side, 3)
 
 
 def _moments(X: Matrix) -> tuple[Floats, Floats]:

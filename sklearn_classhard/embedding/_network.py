@@ -1,0 +1,141 @@
+"""Features from a layer of a neural network."""
+
+from numbers import Integral
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.utils import check_scalar
+from sklearn.utils.validation import check_is_fitted
+
+from .._device import check_device
+from .._images import Shape, check_images
+from .._parallel import row_blocks
+from .._progress import progress_bar
+from .._validation import Floats, Rows, check_model_input, check_option, take_rows
+
+
+class NetworkEmbedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
+    """What one layer of a trained network makes of each row. Nothing is trained here.
+
+    Parameters
+    ----------
+    network : torch.nn.Module, fitted net or ensemble, or str
+        A module; a fitted skorch net; a fitted `EnsembleClassBias`, which stands for its first
+        model, or one of its `estimators_`; or a pretrained image model's id on the Hugging Face
+        hub, or its folder, which needs the "hub" extra. `clone` keeps it as it is.
+    layer : str, default=None
+        One of `layers_`. By default, what the last linear layer takes in or, for a model from the
+        hub, its pooled output.
+    grid : int or None, default=2
+        Feature maps are averaged over this many cells a side; None keeps them whole. A sequence
+        of tokens is averaged.
+    image_size : int, default=None
+        The side that images are resized to for a model from the hub; by default, its own.
+    image_shape : tuple of int, default=None
+        The shape of the image in a flat row. Square grey and colour images are recognised.
+    batch_size : int, default=128
+        The rows in one forward pass.
+    device : {"auto", "cpu", "cuda", "cuda:N"}, default="auto"
+        Where the network runs.
+
+    Attributes
+    ----------
+    layers_ : list of str
+        The names of the network's layers.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_digits
+    >>> from sklearn_classhard import networks
+    >>> X, y = load_digits(return_X_y=True)
+    >>> net = networks.mlp(max_epochs=1).fit(X, y)
+    >>> NetworkEmbedding(net).fit_transform(X).shape
+    (1797, 128)
+    """
+
+    def __init__(
+        self,
+        network: Any,
+        layer: str | None = None,
+        *,
+        grid: int | None = 2,
+        image_size: int | None = None,
+        image_shape: Shape | None = None,
+        batch_size: int = 128,
+        device: str = "auto",
+    ) -> None:
+        self.network = network
+        self.layer = layer
+        self.grid = grid
+        self.image_size = image_size
+        self.image_shape = image_shape
+        self.batch_size = batch_size
+        self.device = device
+
+    def fit(self, X: Rows, y: ArrayLike | None = None) -> Self:
+        """Load the network, and check that it takes these rows.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, ...)
+            Rows or images. For a model from the hub, their range is taken as black to white.
+        y : None
+            Ignored.
+
+        Returns
+        -------
+        self : object
+            The fitted transformer.
+        """
+        from ..networks import open_network
+
+        for name in ("grid", "image_size", "batch_size"):
+            if (value := getattr(self, name)) is not None or name == "batch_size":
+                check_scalar(value, name, Integral, min_val=1)
+        check_device(self.device)
+        self._reader = open_network(self.network, self.image_size)
+        self.layers_ = self._reader.layers
+        if self.layer is not None:
+            check_option("layer", self.layer, self.layers_)
+        X = self._check_rows(X, reset=True)
+        self._reader.fit(X)
+        self._n_features_out = self._embed(take_rows(X, np.arange(1))).shape[1]
+        return self
+
+    def transform(self, X: Rows) -> Floats:
+        """Run the network as far as the layer.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, ...)
+            Rows like the fitted ones.
+
+        Returns
+        -------
+        features : ndarray of shape (n_samples, n_features_out)
+            In float32.
+        """
+        check_is_fitted(self, "layers_")
+        return self._embed(self._check_rows(X, reset=False))
+
+    def _check_rows(self, X: Rows, *, reset: bool) -> Rows:
+        if self._reader.takes_images:
+            return check_images(X, self, self.image_shape, reset=reset)
+        return check_model_input(X, self, reset=reset)
+
+    def _embed(self, X: Rows) -> Floats:
+        parts = []
+        with (
+            self._reader.reading(self.layer, self.grid, self.device) as read,
+            progress_bar(X.shape[0], "Running the network") as bar,
+        ):
+            for rows in row_blocks(X.shape[0], self.batch_size):
+                parts.append(read(take_rows(X, np.arange(rows.start, rows.stop))))
+                bar.update(len(parts[-1]))
+        return np.concatenate(parts)
+
+    def __sklearn_clone__(self) -> Self:
+        # Cloning a fitted net would throw its training away.
+        return type(self)(**self.get_params(deep=False))

@@ -1,0 +1,129 @@
+"""Kernel ridge regression on one-hot labels, with its out-of-fold scores in closed form."""
+
+from itertools import product
+
+import numpy as np
+from scipy import sparse
+from scipy.linalg import eigh, get_lapack_funcs, solve
+from sklearn.utils.extmath import row_norms
+
+from .._parallel import row_blocks, thread_map
+from .._table import column_ranges
+from .._validation import Floats, Ints, Matrix, to_dense
+
+# Each kernel is exp(-rate * distance**power), where the mean squared distance is 1.
+_KERNELS = ((0.25, 2), (1, 2), (4, 2), (0.5, 1))
+_PENALTIES = np.logspace(-2.5, 1.5, 9)
+_TUNING_ROWS = 2000
+# Past this many features, float32 products are precise enough and one smooth kernel serves all.
+# Tuning would pick a narrow one when classes are many, and lose what related classes share.
+_WIDE, _WIDE_CHOICE = 256, ((0.5, 2), 0.05)
+
+
+class KernelRidge:
+    """One linear solve, which stands in for a fit on each fold.
+
+    Parameters
+    ----------
+    features : {ndarray, csr_array} of shape (n_samples, n_features)
+        The rows, fold after fold.
+    labels : ndarray of shape (n_samples,)
+        Their classes, from 0.
+    folds : list of slice
+        The rows of each fold.
+
+    Attributes
+    ----------
+    held_out : ndarray of shape (n_samples, n_classes)
+        Each row's scores from the other folds.
+    """
+
+    def __init__(self, features: Matrix, labels: Ints, folds: list[slice]) -> None:
+        self.center = None if sparse.issparse(features) else features.mean(axis=0, dtype=np.float64)
+        lows, highs = column_ranges(features)
+        self.extent = float(np.max(highs - lows)) or 1.0  # keeps any units within float32
+        self.features, self.unit = self._centered(features), 1.0
+        self.squares = row_norms(self.features, squared=True)
+        one_hot = np.eye(labels.max() + 1, dtype=np.float32)[labels]
+        self.prior = one_hot.mean(axis=0)
+        targets = one_hot - self.prior
+
+        matrix = self._squared_distances(self.features)
+        self.unit = float(matrix.mean(dtype=np.float64)) or 1.0
+        matrix /= self.unit
+        some = slice(_TUNING_ROWS)
+        is_wide = features.shape[1] > _WIDE
+        self.kernel, self.penalty = (
+            _WIDE_CHOICE if is_wide else _tune(matrix[some, some], targets[some])
+        )
+        _apply_kernel(matrix, *self.kernel)
+        matrix.flat[:: len(matrix) + 1] = 1 + self.penalty
+
+        root = _inverse_root(matrix)
+        self.weights = root.T @ (root @ targets)
+        self.held_out = one_hot.astype(np.float64)
+        for fold in folds:
+            part = root[fold.start :, fold]
+            block = (part.T @ part).astype(np.float64)
+            self.held_out[fold] -= solve(block, self.weights[fold], assume_a="pos")
+
+    def score(self, features: Matrix) -> Floats:
+        """Return the scores of new rows."""
+        matrix = self._squared_distances(self._centered(features))
+        _apply_kernel(matrix, *self.kernel)
+        return (matrix @ self.weights + self.prior).astype(np.float64)
+
+    def _centered(self, features: Matrix) -> Matrix:
+        if self.center is None:
+            return features.astype(np.float64) / self.extent
+        centered = np.empty(features.shape, np.float32 if features.shape[1] > _WIDE else np.float64)
+        for rows in row_blocks(len(features), 256):
+            centered[rows] = (features[rows] - self.center) / self.extent
+        return centered
+
+    def _squared_distances(self, rows: Matrix) -> Floats:
+        squares = row_norms(rows, squared=True)
+        # One product of a matrix with itself takes half the time of its blocks.
+        in_one = rows.dtype == np.float32 and not sparse.issparse(rows)
+        shape = (rows.shape[0], len(self.squares))
+        matrix = rows @ self.features.T if in_one else np.empty(shape, np.float32)
+
+        def fill(block: slice) -> None:
+            products = matrix[block] if in_one else to_dense(rows[block] @ self.features.T)
+            sums = squares[block, None] + self.squares - 2 * products
+            matrix[block] = np.maximum(sums, 0) / self.unit
+
+        thread_map(fill, row_blocks(len(matrix), 128))
+        return matrix
+
+
+def _apply_kernel(squared: Floats, rate: float, power: int) -> Floats:
+    def fill(rows: slice) -> None:
+        block = squared[rows] if power == 2 else np.sqrt(squared[rows])
+        # The cap keeps out denormal numbers, which would make the solve many times slower.
+        np.exp(-np.minimum(rate * block, 20), out=squared[rows])
+
+    thread_map(fill, row_blocks(len(squared), 128))
+    return squared
+
+
+def _tune(squared: Floats, targets: Floats) -> tuple[tuple[float, int], float]:
+    """Return the kernel and penalty of least leave-one-out squared error."""
+
+    def errors(kernel: tuple[float, int]) -> list[float]:
+        values, axes = eigh(_apply_kernel(squared.copy(), *kernel), driver="evd")
+        projected, loads = axes.T @ targets, axes**2
+        inverses = (1 / (values.clip(min=0) + np.float32(penalty)) for penalty in _PENALTIES)
+        return [np.sum(((axes @ (projected * i[:, None])).T / (loads @ i)) ** 2) for i in inverses]
+
+    best = int(np.argmin(thread_map(errors, _KERNELS)))
+    return list(product(_KERNELS, _PENALTIES))[best]
+
+
+def _inverse_root(matrix: Floats) -> Floats:
+    """Overwrite a positive definite matrix M with the lower triangle R for which R'R = M^-1."""
+    factor, invert = get_lapack_funcs(("potrf", "trtri"), (matrix,))
+    lower, failure = factor(matrix.T, lower=True, overwrite_a=True, clean=True)
+    if failure:
+        raise np.linalg.LinAlgError("The features span too many orders of magnitude; scale them.")
+    return invert(lower, lower=True, overwrite_c=True)[0]

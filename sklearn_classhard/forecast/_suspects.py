@@ -1,0 +1,135 @@
+"""The rows most likely to be mislabelled."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+from scipy.stats import poisson
+from sklearn.base import BaseEstimator, clone
+
+from .._training import shape_for
+from .._validation import Floats, Ints, Rows, check_model_input, encode_labels
+from ..hardness import Predictions
+from ._forecaster import ClassBiasForecaster
+
+
+def suspect_labels(
+    X: Rows,
+    y: ArrayLike,
+    *,
+    proba: ArrayLike | None = None,
+    estimator: Any = None,
+    geometry: bool | ClassBiasForecaster = True,
+    random_state: Any = 0,
+) -> pd.DataFrame:
+    """Rank the rows by how likely their label is to be wrong.
+
+    The evidence is the geometry of `X`, a model's probabilities, or the mean of both. If some
+    classes are systematically given each other's labels, those swaps are weighted up.
+
+    Parameters
+    ----------
+    X : {array-like, sparse matrix, DataFrame} of shape (n_samples, ...) or None
+        A table or images, as `ClassBiasForecaster` takes them. None leaves only `proba`.
+    y : array-like of shape (n_samples,)
+        The given labels.
+    proba : array-like of shape (n_samples, n_classes), default=None
+        Probabilities from a model that was not trained on the row: a column a class, named by
+        label or else in sorted order.
+    estimator : classifier or FrozenEstimator, default=None
+        A model to take them from instead, as in `SelfConfidence`.
+    geometry : bool or ClassBiasForecaster, default=True
+        Whether to use `X` itself, or the forecaster to do that with. One that was fitted on `X`
+        and `y` is not fitted again.
+    random_state : int, RandomState instance or None, default=0
+        Seeds the default forecaster, and `estimator`.
+
+    Returns
+    -------
+    DataFrame of shape (n_samples, 3)
+        Most suspect first, with the index of `X` or else the row numbers: the given `label`; the
+        `suggested` one, which differs only if the evidence favours another; and the `suspicion`,
+        the weighted log-odds against the label.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> X, y = load_iris(return_X_y=True)
+    >>> y[7] = 2
+    >>> suspect_labels(X, y).head(1)[["label", "suggested"]]
+       label  suggested
+    7      2          0
+    """
+    if proba is not None and estimator is not None:
+        raise ValueError("Give either proba or estimator, not both.")
+    if X is None and proba is None:
+        raise ValueError("X may be None only if proba is given.")
+    rows = check_model_input(proba if X is None else X, BaseEstimator(), reset=True)
+    classes, codes = encode_labels(y, rows.shape[0])
+    views = []
+    if proba is not None or estimator is not None:
+        source = Predictions("precomputed" if estimator is None else estimator, 5, random_state)
+        given = shape_for(estimator, rows) if proba is None else proba
+        if (n_given := np.shape(given)[0]) != len(codes):
+            raise ValueError(f"proba has {n_given} rows, but y has {len(codes)}.")
+        known = source.fit(given, codes, classes)
+        views.append(known["other_probabilities"][:, : len(classes)].copy())
+        views[-1][np.arange(len(codes)), codes] = known["own_probability"]
+    if X is not None and geometry is not False:
+        forecaster = (
+            ClassBiasForecaster(random_state=random_state) if geometry is True else geometry
+        )
+        views.append(_forecast(forecaster, X, classes[codes]))
+    if not views:
+        raise ValueError("With geometry=False, proba or estimator must be given.")
+
+    suspicion, suggested = _weigh(np.mean(views, axis=0), codes)
+    frame = next(
+        (part for part in (X, proba, y) if isinstance(part, pd.DataFrame | pd.Series)), None
+    )
+    table = pd.DataFrame(
+        {"label": classes[codes], "suggested": classes[suggested], "suspicion": suspicion},
+        None if frame is None else frame.index,
+    )
+    return table.sort_values("suspicion", ascending=False, kind="stable")
+
+
+def _forecast(forecaster: ClassBiasForecaster, X: Rows, labels: ArrayLike) -> Floats:
+    if not isinstance(forecaster, ClassBiasForecaster):
+        raise ValueError(f"geometry must be a bool or a ClassBiasForecaster; got {forecaster!r}.")
+    is_fitted = hasattr(forecaster, "proba_") and forecaster.was_fitted_on(X, labels)
+    return (forecaster if is_fitted else clone(forecaster).fit(X, labels)).proba_
+
+
+def _weigh(proba: Floats, codes: Ints) -> tuple[Floats, Ints]:
+    """Return each row's suspicion and its most probable label."""
+    own = proba[np.arange(len(codes)), codes]
+    weights = _swap_weights(proba, codes)
+    extra = proba * weights[:, codes].T
+    against = (1 - own + extra.sum(axis=1)).clip(min=0)
+    rivals = np.where(codes[:, None] == np.arange(proba.shape[1]), -1, proba + extra)
+    suggested = np.where(own < proba.max(axis=1), rivals.argmax(axis=1), codes)
+    # Beside known swaps, a model's overconfidence must not decide the order.
+    floor = 1e-3 if weights.any() else 1e-300
+    return np.log(against + 1e-16) - np.log(own + floor), suggested
+
+
+def _swap_weights(proba: Floats, codes: Ints) -> Floats:
+    """Return how much more often than by chance each class is given each other label.
+
+    The surest quarter of a class shows its wrong labels, with little honest confusion. Unless most
+    of those fall in a few pairs, the noise is taken to be even, and every weight is 0.
+    """
+    sizes, n_classes = np.bincount(codes), proba.shape[1]
+    cuts = [np.quantile(proba[:, c], 1 - size / 4 / len(codes)) for c, size in enumerate(sizes)]
+    counts = np.array(
+        [np.bincount(codes[proba[:, c] >= cut], minlength=n_classes) for c, cut in enumerate(cuts)]
+    )
+    is_swap = ~np.eye(n_classes, dtype=bool)
+    chances, swaps = counts.sum(axis=1, keepdims=True) * is_swap, counts * is_swap
+    stands_out = poisson.sf(swaps - 1, chances * swaps.sum() / chances.sum()) < 0.01 / n_classes**2
+    if swaps[stands_out].sum() <= 0.6 * swaps.sum():
+        return np.zeros(counts.shape)
+    background = (swaps[~stands_out].sum() + 1) / chances[~stands_out].sum()
+    return np.where(stands_out, swaps / np.maximum(1, chances) / background - 1, 0)

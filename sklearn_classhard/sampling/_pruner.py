@@ -1,0 +1,100 @@
+"""Drop easy or hard rows."""
+
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+from sklearn.utils import check_scalar
+
+from .._training import last_step
+from .._validation import Floats, Ints, Rows, check_option
+from ..hardness import TIERS, HardnessPartitioner
+from ._base import HardnessSampler
+
+
+class HardnessPruner(HardnessSampler):
+    """Drop a tier of rows, or drop from one end down to an exact size. No class is ever emptied.
+
+    Parameters
+    ----------
+    hardness : str or transformer, default=None
+        What scores the rows: a key of `HardnessProfile`, or a transformer that gives one column,
+        larger being harder. The default is `ClassBiasForecaster`. End a pipeline with
+        `HardnessPartitioner` to choose the tiers, or to drop at random within each.
+    drop : {"easy", "medium", "hard"} or list of them, default="hard"
+        The tiers to drop. With `keep`, the end to drop from: "easy" or "hard".
+    keep : int or float, default=None
+        The number of rows to keep, or their share. Equal scores are parted at random.
+    stratify : bool, default=True
+        Whether `keep` takes the same share of each class. If not, a class may be left one row.
+    random_state : int, RandomState instance or None, default=0
+        Seeds the default scores, and the order of equal ones.
+
+    Attributes
+    ----------
+    sample_indices_ : ndarray of shape (n_chosen,)
+        The positions of the rows that were kept.
+    hardness_ : ndarray of shape (n_samples,)
+        The score of each row.
+    hardness_estimator_ : transformer
+        The fitted `hardness`.
+    classes_ : ndarray of shape (n_classes,)
+        The sorted labels.
+
+    Examples
+    --------
+    >>> X, y = [[0], [1], [5], [6], [8], [13]], list("aaabbb")
+    >>> HardnessPruner("n2", keep=4).fit_resample(X, y)[0].ravel()
+    array([ 0,  1,  8, 13])
+    """
+
+    def __init__(
+        self,
+        hardness: Any = None,
+        *,
+        drop: str | list[str] = "hard",
+        keep: float | None = None,
+        stratify: bool = True,
+        random_state: Any = 0,
+    ) -> None:
+        self.hardness = hardness
+        self.drop = drop
+        self.keep = keep
+        self.stratify = stratify
+        self.random_state = random_state
+
+    def _count_copies(self, X: Rows, codes: Ints, turns: Ints) -> Ints:
+        names = list(self.drop) if isinstance(self.drop, list | tuple) else [self.drop]
+        for name in names if self.keep is None else [self.drop]:
+            check_option("drop", name, TIERS if self.keep is None else ("easy", "hard"))
+        n_kept = self._check_keep(len(codes))
+        self.hardness_ = scores = self._score_rows(X, codes)
+        cost = scores if "hard" in names else -scores
+        places = _places_in_class(codes, cost, turns)
+        if n_kept is None:
+            tiers = scores
+            if not isinstance(last_step(self.hardness_estimator_), HardnessPartitioner):
+                tiers = np.ravel(HardnessPartitioner().fit_transform(scores[:, None]))
+            is_kept = ~np.isin(tiers, [TIERS.index(name) for name in names])
+            is_emptied = np.bincount(codes, is_kept) == 0
+            return (is_kept | is_emptied[codes] & (places == 0)).astype(np.int64)
+        shares = (places + 0.5) / np.bincount(codes)[codes] * bool(self.stratify)
+        return (np.argsort(np.lexsort([turns, cost, shares, places > 0])) < n_kept).astype(np.int64)
+
+    def _check_keep(self, n_rows: int) -> int | None:
+        if self.keep is None:
+            return None
+        is_count = isinstance(self.keep, Integral)
+        check_scalar(self.keep, "keep", Real, min_val=0, max_val=n_rows if is_count else 1)
+        n_kept = round(self.keep if is_count else self.keep * n_rows)
+        if n_kept < len(self.classes_):
+            raise ValueError(
+                f"keep={self.keep} leaves {n_kept} rows, too few for {len(self.classes_)} classes."
+            )
+        return n_kept
+
+
+def _places_in_class(codes: Ints, *keys: Floats | Ints) -> Ints:
+    """Return each row's place within its class, from 0, when sorted by the first key and so on."""
+    sizes = np.bincount(codes)
+    return np.argsort(np.lexsort([*keys[::-1], codes])) - (sizes.cumsum() - sizes)[codes]

@@ -1,0 +1,105 @@
+"""Give hard classes more weight, or more rows."""
+
+from collections.abc import Mapping
+from numbers import Real
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.utils import check_scalar
+
+from .._validation import Floats, Ints, Rows, locate_labels, quote
+from ..forecast import ClassBiasForecaster
+from ._base import HardnessSampler
+
+_LEAN_COST = 4
+
+
+class HardnessResampler(HardnessSampler):
+    """Give hard classes more weight, or more of the same number of rows.
+
+    A class's weight is its hardness over the mean of all classes', from 0.2 to 10. A flexible model
+    learns repeated rows by heart and moves its boundary little. So, given a forecast, the classes
+    get only the root of that weight, and rows that lean towards a harder class lose theirs.
+
+    Parameters
+    ----------
+    hardness : str, transformer, Series or dict, default=None
+        Each class's hardness by label, such as its error rate. Or what scores the rows, as in
+        `HardnessPruner`; a class then gets the mean of its rows. The default is
+        `ClassBiasForecaster`.
+    strength : float, default=1.0
+        0 changes nothing. More narrows the gap between classes further, and costs more accuracy.
+    random_state : int, RandomState instance or None, default=0
+        Seeds the default scores, and which rows are dropped or repeated.
+
+    Attributes
+    ----------
+    class_hardness_ : Series of shape (n_classes,)
+        By label.
+    class_weight_ : dict
+        The plain weights by label, for a `class_weight` parameter. The mean over the rows is 1.
+    sample_weight_ : ndarray of shape (n_samples,)
+        The weights for ``fit(X, y, sample_weight=...)``: how often each row is taken, on average.
+    sample_indices_ : ndarray of shape (n_chosen,)
+        The position in `X` of each resampled row.
+    hardness_estimator_ : transformer or None
+        The fitted `hardness`.
+    classes_ : ndarray of shape (n_classes,)
+        The sorted labels.
+
+    Examples
+    --------
+    >>> X, y = [[0], [1], [5], [6]], list("aabb")
+    >>> HardnessResampler({"a": 0.1, "b": 0.3}).fit_resample(X, y)[1].tolist()
+    ['a', 'b', 'b', 'b']
+    """
+
+    def __init__(
+        self,
+        hardness: Any = None,
+        *,
+        strength: float = 1.0,
+        random_state: Any = 0,
+    ) -> None:
+        self.hardness = hardness
+        self.strength = strength
+        self.random_state = random_state
+
+    def _count_copies(self, X: Rows, codes: Ints, turns: Ints) -> Ints:
+        check_scalar(self.strength, "strength", Real, min_val=0, max_val=10)
+        hardness = self._class_hardness(X, codes)
+        logs = self.strength * np.log(np.clip(hardness / (hardness.mean() or 1), 0.2, 10))
+        plain = np.exp(logs) / np.exp(logs)[codes].mean()
+        weights = plain[codes]
+        if isinstance(source := self.hardness_estimator_, ClassBiasForecaster):
+            lean = np.sum(source.proba_ * (logs - logs[codes, None]).clip(min=0), axis=1)
+            weights = np.exp(logs[codes] / 2 - _LEAN_COST * lean)
+        self.class_hardness_ = pd.Series(hardness, pd.Index(self.classes_, name="class"))
+        self.class_weight_ = dict(zip(self.classes_.tolist(), plain.tolist(), strict=True))
+        self.sample_weight_ = weights / weights.mean()
+        return _round_within_classes(self.sample_weight_, codes, turns)
+
+    def _class_hardness(self, X: Rows, codes: Ints) -> Floats:
+        if not isinstance(self.hardness, Mapping | pd.Series):
+            scores = self._score_rows(X, codes)
+            # Ratios need a true zero, which a negated score lacks.
+            return np.bincount(codes, scores - min(0, scores.min())) / np.bincount(codes)
+        self.hardness_estimator_ = None
+        given = pd.Series(self.hardness, dtype=np.float64)
+        positions = locate_labels(self.classes_, given.index)
+        if (positions < 0).any():
+            raise ValueError(f"hardness lacks the classes {quote(self.classes_[positions < 0])}.")
+        if not given.between(0, np.inf, inclusive="left").all():
+            raise ValueError(f"hardness must be finite and not negative; got {quote(given)}.")
+        return given.to_numpy()[positions]
+
+
+def _round_within_classes(weights: Floats, codes: Ints, turns: Ints) -> Ints:
+    """Round each weight up or down, so that a class gets its due, and at least one row."""
+    order = np.argsort(turns)
+    running = pd.Series(weights[order]).groupby(codes[order]).cumsum()
+    totals = running.groupby(codes[order]).transform("last")
+    taken = np.floor(running / totals.clip(upper=1) + 0.5 + 1e-9)
+    copies = taken - taken.groupby(codes[order]).shift(fill_value=0)
+    return copies.to_numpy(np.int64)[turns]
