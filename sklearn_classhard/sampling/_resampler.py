@@ -12,7 +12,7 @@ from .._validation import Floats, Ints, Rows, locate_labels, quote
 from ..forecast import ClassBiasForecaster
 from ._base import HardnessSampler
 
-_LEAN_COST = 4
+_LEAN_COSTS = np.linspace(0, 5, 11)
 
 
 class HardnessResampler(HardnessSampler):
@@ -20,7 +20,8 @@ class HardnessResampler(HardnessSampler):
 
     A class's weight is its hardness over the mean of all classes', from 0.2 to 10. A flexible model
     learns repeated rows by heart and moves its boundary little. So, given a forecast, the classes
-    get only the root of that weight, and rows that lean towards a harder class lose theirs.
+    get only the root of that weight, and rows that lean towards a harder class lose theirs, as far
+    as narrows the gap between the forecast's own recalls.
 
     Parameters
     ----------
@@ -69,12 +70,12 @@ class HardnessResampler(HardnessSampler):
     def _count_copies(self, X: Rows, codes: Ints, turns: Ints) -> Ints:
         check_scalar(self.strength, "strength", Real, min_val=0, max_val=10)
         hardness = self._class_hardness(X, codes)
-        logs = self.strength * np.log(np.clip(hardness / (hardness.mean() or 1), 0.2, 10))
-        plain = np.exp(logs) / np.exp(logs)[codes].mean()
+        logs = np.log(np.clip(hardness / (hardness.mean() or 1), 0.2, 10))
+        plain = np.exp(self.strength * logs)
+        plain /= plain[codes].mean()
         weights = plain[codes]
         if isinstance(source := self.hardness_estimator_, ClassBiasForecaster):
-            lean = np.sum(source.proba_ * (logs - logs[codes, None]).clip(min=0), axis=1)
-            weights = np.exp(logs[codes] / 2 - _LEAN_COST * lean)
+            weights = _lean_weights(source.proba_, codes, logs) ** self.strength
         self.class_hardness_ = pd.Series(hardness, pd.Index(self.classes_, name="class"))
         self.class_weight_ = dict(zip(self.classes_.tolist(), plain.tolist(), strict=True))
         self.sample_weight_ = weights / weights.mean()
@@ -93,6 +94,19 @@ class HardnessResampler(HardnessSampler):
         if not given.between(0, np.inf, inclusive="left").all():
             raise ValueError(f"hardness must be finite and not negative; got {quote(given)}.")
         return given.to_numpy()[positions]
+
+
+def _lean_weights(proba: Floats, codes: Ints, logs: Floats) -> Floats:
+    """Return the rows' weights, given the logarithms of the classes' relative hardness."""
+    # How much each row would lean towards harder classes under each label.
+    leans = proba @ (logs[:, None] - logs).clip(min=0)
+
+    def gap(cost: float) -> float:
+        is_right = np.argmax(proba * np.exp(logs / 2 - cost * leans), axis=1) == codes
+        return np.ptp(np.bincount(codes, is_right) / np.bincount(codes))
+
+    lean = leans[np.arange(len(codes)), codes]
+    return np.exp(logs[codes] / 2 - min(_LEAN_COSTS, key=gap) * lean)
 
 
 def _round_within_classes(weights: Floats, codes: Ints, turns: Ints) -> Ints:
