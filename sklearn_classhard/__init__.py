@@ -51,6 +51,8 @@ from .hardness import (
     Usefulness,
     class_geometry,
 )
+from .instance_space import InstanceSpace, describe_hard_rows
+from .metafeatures import MetaFeatures
 from .sampling import HardnessPruner, HardnessResampler
 from .scoring import ClassHardnessScorer, held_out_score, search_p_value
 
@@ -79,6 +81,7 @@ __all__ = [
     "HardnessResampler",
     "Harmfulness",
     "InstanceHardness",
+    "InstanceSpace",
     "IntraExtraRatio",
     "KDisagreeingNeighbors",
     "LocalSetCardinality",
@@ -90,6 +93,7 @@ __all__ = [
     "MeanOtherClassDistance",
     "MeanOverlapDepth",
     "MeanSameClassDistance",
+    "MetaFeatures",
     "MinDistanceRatio",
     "MinOtherClassDistance",
     "MinOverlapDepth",
@@ -111,6 +115,7 @@ __all__ = [
     "class_stability",
     "complexity",
     "datasets",
+    "describe_hard_rows",
     "exceptions",
     "held_out_score",
     "search_p_value",

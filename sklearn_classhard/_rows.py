@@ -99,6 +99,22 @@ def order_images(images: NDArray[np.number]) -> Ints:
     return np.lexsort([fingerprints(rows), *some_columns(rows).T])
 
 
+def draw_by_class(order: Ints, labels: Ints, limit: int, seed: int) -> Ints:
+    """Draw up to `limit` rows, class after class, given an order that follows from their values.
+
+    The classes keep their proportions, except that a rare one's first rows come before all others.
+    """
+    sizes = np.bincount(labels)
+    if len(sizes) > limit / 2 and len(labels) > limit:
+        raise ValueError(f"y has {len(sizes):,} classes, too many for max_samples={limit:,}.")
+    deck = np.random.default_rng(seed).permutation(order)
+    deck = deck[np.argsort(labels[deck], kind="stable")]
+    places = np.arange(len(deck)) - np.repeat(sizes.cumsum() - sizes, sizes)
+    floor = min(20, limit // len(sizes) // 2)
+    turns = np.where(places < floor, places - floor, places / sizes[labels[deck]])
+    return deck[np.sort(np.argsort(turns, kind="stable")[:limit])]
+
+
 def pool_duplicates(values: Floats, keys: NDArray[np.uint64], codes: Ints) -> Floats:
     """Average over identical rows of one class: which of them fell in which fold is chance."""
     # Sorted, their values add up to the same bits whichever row got which.

@@ -145,6 +145,18 @@ def take_rows(X: Rows, rows: Ints) -> Rows:
     return X.iloc[rows] if isinstance(X, pd.DataFrame) else X[rows]
 
 
+def align(values: Any, X: Rows, name: str) -> Any:
+    """Check that `values` has a row for each of `X`. If both have an index, match them by it."""
+    if len(values) != np.shape(X)[0]:
+        raise ValueError(f"{name} has {len(values)} rows, where {np.shape(X)[0]} are needed.")
+    are_indexed = all(isinstance(part, pd.Series | pd.DataFrame) for part in (values, X))
+    if not are_indexed or values.index.equals(X.index):
+        return values
+    if not (values.index.is_unique and X.index.is_unique and X.index.isin(values.index).all()):
+        raise ValueError(f"{name} has another index. To match rows by position, pass an array.")
+    return values.loc[X.index]
+
+
 def encode_labels(y: ArrayLike | None, n_rows: int) -> tuple[NDArray[Any], Ints]:
     """Return the sorted classes of `y`, and each row's position among them."""
     labels = _check_labels(y, n_rows)

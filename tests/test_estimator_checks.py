@@ -2,6 +2,7 @@ import re
 
 import pytest
 from sklearn.linear_model import LogisticRegression
+from sklearn.tree import DecisionTreeClassifier
 from sklearn.utils import estimator_checks
 
 import sklearn_classhard as ch
@@ -22,6 +23,7 @@ TRANSFORMERS = [
     ch.InstanceHardness([LogisticRegression(max_iter=1000)], cv=2),
     ch.ClassBiasForecaster(),
     ch.PatchEmbedding(4, image_shape=(1, -1)),
+    ch.InstanceSpace([DecisionTreeClassifier()], measures=["n2", "lsr"], cv=2),
     ch.HardnessPruner(),
     ch.HardnessResampler(),
     ch.ComplexityProfile(["lorena", "kdn"]),

@@ -11,7 +11,14 @@ from sklearn.utils import check_scalar
 from .._images import is_image_stack
 from .._parallel import row_blocks
 from .._progress import progress_bar
-from .._rows import as_numbers, fingerprints, order_by_value, pool_duplicates, some_columns
+from .._rows import (
+    as_numbers,
+    draw_by_class,
+    fingerprints,
+    order_by_value,
+    pool_duplicates,
+    some_columns,
+)
 from .._training import draw_seed, shape_for
 from .._validation import Floats, Ints, Matrix, Rows, check_numbers, take_rows
 from ..embedding import PatchEmbedding
@@ -81,19 +88,10 @@ class Surrogate:
 
     def _draw_sample(self, order: Ints, labels: Ints) -> tuple[Ints, list[slice]]:
         """Return the rows to fit on, fold after fold, and where each fold is."""
-        sizes = np.bincount(labels)
         limit = self.max_samples
         if limit == "auto":
-            limit = int(np.clip(150 * len(sizes), 10_000, 20_000))
-        if len(sizes) > limit / 2 and len(labels) > limit:
-            raise ValueError(f"y has {len(sizes):,} classes, too many for max_samples={limit:,}.")
-        deck = np.random.default_rng(self.seed).permutation(order)
-        deck = deck[np.argsort(labels[deck], kind="stable")]
-        places = np.arange(len(deck)) - np.repeat(sizes.cumsum() - sizes, sizes)
-        # In proportion to the classes, but a rare one's first rows come before all others.
-        floor = min(20, limit // len(sizes) // 2)
-        turns = np.where(places < floor, places - floor, places / sizes[labels[deck]])
-        deck = deck[np.sort(np.argsort(turns, kind="stable")[:limit])]
+            limit = int(np.clip(150 * len(self.ranks), 10_000, 20_000))
+        deck = draw_by_class(order, labels, limit, self.seed)
         hands = [deck[start::_N_FOLDS] for start in range(min(_N_FOLDS, len(deck)))]
         ends = np.cumsum([len(hand) for hand in hands]).tolist()
         return np.concatenate(hands), list(map(slice, [0, *ends], ends))

@@ -1,0 +1,48 @@
+"""Who is hard to classify in ProPublica's COMPAS data, with and without race as a feature.
+
+The figures stand beside those that Santos's lecture on data complexity gives from a PyHard study.
+The file needs the columns sex, age, race, priors_count and two_year_recid, and no identifiers.
+"""
+
+import argparse
+
+import numpy as np
+import pandas as pd
+
+from sklearn_classhard import InstanceSpace, describe_hard_rows
+
+# By class, attribute and level: with race, then without.
+LECTURE = {
+    ("recidivist", "race", "Caucasian"): (52.7, 50.6),
+    ("recidivist", "sex", "Male"): (77.3, 78.8),
+    ("recidivist", "age", "mean"): (37.6, 37.1),
+    ("recidivist", "priors_count", "mean"): (1.3, 1.4),
+    ("non-recidivist", "race", "African-American"): (80.4, 71.2),
+    ("non-recidivist", "sex", "Male"): (92.4, 90.2),
+    ("non-recidivist", "age", "mean"): (30.1, 30.0),
+    ("non-recidivist", "priors_count", "mean"): (6.9, 6.9),
+}
+
+parser = argparse.ArgumentParser(description=__doc__)
+parser.add_argument("path")
+parser.add_argument("--threshold", type=float, default=0.7, help="the least hardness of a hard row")
+parser.add_argument("--folds", type=int, default=5)
+options = parser.parse_args()
+
+people = pd.read_csv(options.path)
+y = people.pop("two_year_recid").map({0: "non-recidivist", 1: "recidivist"})
+
+for column, (title, X) in enumerate(
+    {"With": people, "Without": people.drop(columns="race")}.items()
+):
+    space = InstanceSpace(cv=options.folds).fit(X, y)
+    hardness = 1 - np.exp(-space.losses_).mean(axis=1)
+    table = describe_hard_rows(hardness, people, y, threshold=options.threshold).loc[list(LECTURE)]
+    shown = table[["hard", "hard_low", "hard_high", "rest"]].mul(
+        np.where(table.index.get_level_values("level") == "mean", 1, 100), axis=0
+    )
+    shown.insert(0, "lecture", [figures[column] for figures in LECTURE.values()])
+    print(f"{title} race: {np.sum(hardness > options.threshold)} hard rows; categories in percent")
+    print(shown.round(1).to_string(na_rep="-"))
+    print(f"\nThe plane is made of {', '.join(space.components_)}. Where each learner is good:")
+    print(space.footprints_.loc["good", ["area", "density", "purity"]].round(2), end="\n\n")

@@ -1,0 +1,93 @@
+"""Outline the parts of the plane where a learner does well."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import shapely
+from scipy import sparse
+from scipy.sparse.csgraph import connected_components
+from scipy.spatial import Delaunay, QhullError
+
+from .._validation import Floats, Ints
+from ..neighbors import Neighborhoods, NeighborSearch
+
+
+class Mesh:
+    """The alpha shape of the rows: the Delaunay triangles that span no empty stretch.
+
+    Footprints are unions of these triangles, so their areas can be compared.
+    """
+
+    def __init__(self, Z: Floats) -> None:
+        unit = np.ptp(Z) or 1.0
+        cells, self.point_of_row = np.unique(np.round(Z / unit, 7), axis=0, return_inverse=True)
+        self.points, self.counts = cells * unit, np.bincount(self.point_of_row)
+        self.k = int(np.clip(len(self.points) // 20, 5, 40))
+        self.search = NeighborSearch(self.points, device="cpu")
+        try:
+            triangles = Delaunay(self.points).simplices
+        except QhullError:  # the rows lie on a line
+            triangles = np.empty((0, 3), np.int64)
+        if len(triangles):
+            reach = self.search.summarize(lambda found: -found.min(-found.distances), self.k)
+            sides = self.points[triangles] - self.points[np.roll(triangles, 1, axis=1)]
+            longest = np.linalg.norm(sides, axis=2).max(axis=1)
+            triangles = triangles[longest <= 2 * reach[triangles].min(axis=1)]
+        self.triangles = triangles
+        self.shapes = shapely.polygons(self.points[triangles])
+        self.areas = shapely.area(self.shapes)
+
+    def outline(self, shares: pd.DataFrame, min_purity: float, *, are_rivals: bool) -> pd.DataFrame:
+        """Return the footprint of each column, which says how far each row counts, from 0 to 1."""
+        totals = shares.groupby(self.point_of_row).sum().to_numpy()
+        is_core = self._local_purity(totals) >= min_purity - 1e-12
+        rows = []
+        for column, own in enumerate(totals.T):
+            is_member = is_core[:, column].copy()
+            # As in DBSCAN, a point that counts and is next to a core point joins it.
+            near = np.unique(self.triangles[is_member[self.triangles].any(axis=1)])
+            is_free = ~is_core[near].any(axis=1) | (not are_rivals)
+            is_member[near] |= is_free & (own[near] > self.counts[near] / 2)
+            rows.append(self._describe(self._without_specks(is_member), own))
+        return pd.DataFrame(rows, shares.columns)
+
+    def _local_purity(self, totals: Floats) -> Floats:
+        if not len(self.triangles):
+            return np.zeros(totals.shape)
+        table = np.c_[totals, self.counts]
+
+        def add_up(found: Neighborhoods) -> Floats:
+            return table[found.queries] + found.sum(found.weights[:, None] * table[found.points])
+
+        sums = self.search.summarize(add_up, self.k)
+        return sums[:, :-1] / sums[:, -1:]
+
+    def _without_specks(self, is_member: Any) -> Ints:
+        """Return the triangles among these points, but for clusters of under a neighbourhood."""
+        kept = np.flatnonzero(is_member[self.triangles].all(axis=1))
+        corners = self.triangles[kept]
+        edges = (corners.ravel(), np.roll(corners, 1, axis=1).ravel())
+        graph = sparse.coo_array((np.ones(corners.size), edges), shape=(len(self.points),) * 2)
+        clusters = connected_components(graph, directed=False)[1]
+        return kept[np.bincount(clusters, self.counts)[clusters[corners[:, 0]]] >= self.k]
+
+    def _describe(self, kept: Ints, totals: Floats) -> dict[str, Any]:
+        inside, area = np.unique(self.triangles[kept]), self.areas[kept].sum()
+        n_rows = int(self.counts[inside].sum())
+        if not area:
+            return {
+                "area": 0.0,
+                "density": 0.0,
+                "purity": 0.0,
+                "n_samples": 0,
+                "shape": shapely.Polygon(),
+            }
+        share = area / self.areas.sum()
+        return {
+            "area": share,
+            "density": n_rows / self.counts[np.unique(self.triangles)].sum() / share,
+            "purity": totals[inside].sum() / n_rows,
+            "n_samples": n_rows,
+            "shape": shapely.make_valid(shapely.coverage_union_all(self.shapes[kept])),
+        }

@@ -1,0 +1,181 @@
+"""How the hard rows differ from the others."""
+
+from collections.abc import Hashable, Iterator
+from numbers import Real
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike, NDArray
+from scipy import stats
+from sklearn.utils import check_scalar
+
+from .._table import MOST_CATEGORIES
+from .._validation import Floats, align, check_numbers, encode_labels
+from ..hardness import TIERS, HardnessPartitioner
+
+MISSING = "(missing)"
+_COLUMNS = [
+    "n_hard",
+    "n_rest",
+    "hard",
+    "hard_low",
+    "hard_high",
+    "rest",
+    "difference",
+    "low",
+    "high",
+]
+_COLUMNS += ["hard_rate", "rate_low", "rate_high"]
+
+Interval = tuple[Any, Any, Any]  # the estimate, then its two ends
+
+
+def describe_hard_rows(
+    scores: ArrayLike,
+    attributes: pd.DataFrame,
+    y: ArrayLike | None = None,
+    *,
+    threshold: float | None = None,
+    by: Hashable | None = None,
+    confidence: float = 0.95,
+) -> pd.DataFrame:
+    """Compare the hard rows with the rest, within each class, on attributes of any kind.
+
+    Parameters
+    ----------
+    scores : array-like of shape (n_samples,)
+        Each row's hardness, or whether it is hard.
+    attributes : DataFrame of shape (n_samples, n_attributes)
+        What is known of the rows. These need not be a model's features.
+    y : array-like of shape (n_samples,), default=None
+        The labels. Without them, all rows are compared at once.
+    threshold : float, default=None
+        A row is hard if its score is above this; by default, if `HardnessPartitioner` says so.
+    by : column label, default=None
+        An attribute whose groups are also compared one by one.
+    confidence : float, default=0.95
+        The level of each interval. It does not allow for how many there are.
+
+    Returns
+    -------
+    DataFrame
+        A row for each `class`, group of `by`, `attribute` and `level`, which is a category or, for
+        numbers, "mean". `hard` and `rest` are the share or the mean among the `n_hard` and `n_rest`
+        rows. `hard` has the interval `hard_low` to `hard_high`, and their `difference` has `low`
+        to `high`. A category also has its `hard_rate`, the share of its rows that are hard, from
+        `rate_low` to `rate_high`. What has too few rows to be defined is NaN.
+
+    Examples
+    --------
+    >>> people = pd.DataFrame({"age": [20, 22, 50, 54], "city": ["Oslo", "Rome", "Rome", "Rome"]})
+    >>> describe_hard_rows([0.9, 0.8, 0.1, 0.2], people, threshold=0.7)[["hard", "rest"]]
+                     hard  rest
+    attribute level
+    age       mean   21.0  52.0
+    city      Oslo    0.5   0.0
+              Rome    0.5   1.0
+    """
+    check_scalar(confidence, "confidence", Real, min_val=0, max_val=1, include_boundaries="neither")
+    table = pd.DataFrame(attributes).infer_objects()
+    if not table.columns.is_unique or (by is not None and by not in table):
+        raise ValueError(
+            f"attributes needs distinct column names, with by={by!r} among them if set."
+        )
+    is_hard = _find_hard(align(scores, attributes, "scores"), threshold)
+    keys = {}
+    if y is not None:
+        classes, codes = encode_labels(align(y, attributes, "y"), len(table))
+        keys["class"] = classes[codes]
+    if by is not None:
+        keys[str(by)] = _as_levels(table.pop(by))
+    columns = {name: _read(column) for name, column in table.items()}
+    groups = (
+        pd.DataFrame(keys).groupby(list(keys), observed=True).indices if keys else {(): slice(None)}
+    )
+
+    rows = {
+        (*(key if isinstance(key, tuple) else [key]), name, level): row
+        for key, members in groups.items()
+        for name, column in columns.items()
+        for level, row in _compare(column[members], is_hard[members], confidence)
+    }
+    index = pd.MultiIndex.from_tuples(list(rows), names=[*keys, "attribute", "level"])
+    return pd.DataFrame(list(rows.values()), index, _COLUMNS)
+
+
+def _find_hard(scores: ArrayLike, threshold: float | None) -> NDArray[np.bool_]:
+    values = np.asarray(scores)
+    if values.size != len(values):
+        raise ValueError(f"scores must hold one number a row; its shape is {values.shape}.")
+    if values.dtype == bool:
+        return values.ravel()
+    column = check_numbers(values.reshape(-1, 1))
+    if threshold is None:
+        return np.ravel(HardnessPartitioner().fit_transform(column)) == TIERS.index("hard")
+    return column[:, 0] > check_scalar(threshold, "threshold", Real)
+
+
+def _read(column: pd.Series) -> Floats | pd.Categorical:
+    if column.dtype.kind in "iuf":
+        return column.to_numpy(np.float64, na_value=np.nan)
+    return _as_levels(column)
+
+
+def _as_levels(column: pd.Series) -> pd.Categorical:
+    levels = pd.Categorical(column).remove_unused_categories()
+    if len(levels.categories) > MOST_CATEGORIES:
+        raise ValueError(
+            f"The attribute {column.name!r} has {len(levels.categories):,} categories; the limit "
+            f"is {MOST_CATEGORIES:,}. Drop it, or bin it."
+        )
+    return levels.add_categories(MISSING).fillna(MISSING) if levels.isna().any() else levels
+
+
+def _compare(
+    column: Any, is_hard: NDArray[np.bool_], confidence: float
+) -> Iterator[tuple[Any, list[Any]]]:
+    if not isinstance(column, pd.Categorical):
+        hard, rest = (np.sort(column[side & ~np.isnan(column)]) for side in (is_hard, ~is_hard))
+        own, difference = _mean(confidence, hard), _mean(confidence, hard, rest)
+        yield (
+            "mean",
+            [len(hard), len(rest), *own, _mean(confidence, rest)[0], *difference] + [np.nan] * 3,
+        )
+        return
+    n_levels = len(column.categories)
+    hard, rest = (
+        np.bincount(column.codes[side], minlength=n_levels) for side in (is_hard, ~is_hard)
+    )
+    (p, p_low, p_high), (q, q_low, q_high) = (_wilson(n, n.sum(), confidence) for n in (hard, rest))
+    # Newcombe's interval, which holds for shares near 0 and 1.
+    low, high = p - q - np.hypot(p - p_low, q_high - q), p - q + np.hypot(p_high - p, q - q_low)
+    table = np.c_[p, p_low, p_high, q, p - q, low, high, *_wilson(hard, hard + rest, confidence)]
+    for level, row in zip(column.categories, table, strict=True):
+        yield level, [hard.sum(), rest.sum(), *row]
+
+
+def _wilson(count: Any, n: Any, confidence: float) -> Interval:
+    z = stats.norm.ppf((1 + confidence) / 2)
+    n = np.where(n > 0, n, np.nan)
+    center, half = count + z**2 / 2, z * np.sqrt(count * (n - count) / n + z**2 / 4)
+    return (
+        count / n,
+        np.clip((center - half) / (n + z**2), 0, 1),
+        np.clip((center + half) / (n + z**2), 0, 1),
+    )
+
+
+def _mean(confidence: float, *samples: Floats) -> Interval:
+    """Return one sample's mean, or the first's less the second's, with Welch's interval."""
+    sizes = np.array([len(sample) for sample in samples])
+    if sizes.min() == 0:
+        return np.nan, np.nan, np.nan
+    value = samples[0].mean() - sum(sample.mean() for sample in samples[1:])
+    if sizes.min() == 1:
+        return value, np.nan, np.nan
+    variances = np.array([sample.var(ddof=1) for sample in samples]) / sizes
+    if not variances.any():
+        return value, value, value
+    freedom = variances.sum() ** 2 / np.sum(variances**2 / (sizes - 1))
+    return value, *stats.t.interval(confidence, freedom, value, np.sqrt(variances.sum()))

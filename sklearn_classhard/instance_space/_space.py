@@ -1,0 +1,242 @@
+"""Instance space analysis."""
+
+from collections.abc import Sequence
+from numbers import Integral, Real
+from typing import Any, Self, cast
+
+import numpy as np
+import pandas as pd
+import shapely
+from numpy.typing import ArrayLike, NDArray
+from sklearn.base import BaseEstimator, TransformerMixin, clone
+from sklearn.utils import Tags, check_scalar
+from sklearn.utils.validation import check_array, check_is_fitted
+
+from .._validation import Floats, Rows, align, check_model_input, check_numbers, to_dense
+from ..hardness import HardnessProfile, HardnessTransformer, InstanceHardness
+from ._footprints import Mesh
+from ._pilot import Winsorized, pilot, select_measures
+
+
+class InstanceSpace(TransformerMixin, BaseEstimator):
+    """Lay the rows out in a plane by their hardness, and outline where each learner works.
+
+    The measures that best explain the learners' losses are projected by PILOT, so that both vary
+    as linearly as they can across the plane. Hard rows lie to the upper left.
+
+    Parameters
+    ----------
+    estimators : list or dict of classifiers, default=None
+        The learners, as in `InstanceHardness`. Unused if `fit` is given `losses`.
+    measures : str, list of str, transformer or "precomputed", default="pyhard"
+        The measures to choose from: as in `HardnessProfile`, from a transformer, or `X` itself.
+    max_measures : int, default=8
+        The most that are chosen.
+    max_loss : float, default=log(2)
+        A learner is good on a row if its loss is under this: by default, if it gives the label a
+        probability of over a half.
+    min_purity : float, default=0.75
+        A footprint grows from where at least this share of the nearby rows count.
+    cv : int or cross-validation splitter, default=5
+        The learners' folds.
+    random_state : int, RandomState instance or None, default=0
+        Seeds the learners and the measures.
+
+    Attributes
+    ----------
+    embedding_ : DataFrame of shape (n_samples, 2)
+        The place of each row, `z1` and `z2`, with the index of `X`.
+    measures_ : DataFrame of shape (n_samples, n_measures)
+        All the measures.
+    losses_ : DataFrame of shape (n_samples, n_learners)
+        Each learner's loss on each row.
+    components_ : DataFrame of shape (2, n_chosen)
+        The weights of the chosen measures' z-scores, most informative first.
+    r2_ : Series
+        How much of the variance of each chosen `measure`, and of each learner's `loss`, is a linear
+        function of the place.
+    footprints_ : DataFrame of shape (2 * n_learners, 5)
+        By kind, "good" or "best", and learner: the `area` and the `density` of rows, relative to
+        the whole space; the `purity`, or share of its rows where the learner is good or best;
+        `n_samples`; and the shapely `shape`.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_wine
+    >>> from sklearn.naive_bayes import GaussianNB
+    >>> X, y = load_wine(return_X_y=True)
+    >>> space = InstanceSpace({"bayes": GaussianNB()}).fit(X, y)
+    >>> space.embedding_.shape, bool(space.footprints_.loc[("good", "bayes"), "purity"] > 0.9)
+    ((178, 2), True)
+    """
+
+    def __init__(
+        self,
+        estimators: Any = None,
+        *,
+        measures: str | Sequence[str] | Any = "pyhard",
+        max_measures: int = 8,
+        max_loss: float = 0.6931471805599453,
+        min_purity: float = 0.75,
+        cv: Any = 5,
+        random_state: Any = 0,
+    ) -> None:
+        self.estimators = estimators
+        self.measures = measures
+        self.max_measures = max_measures
+        self.max_loss = max_loss
+        self.min_purity = min_purity
+        self.cv = cv
+        self.random_state = random_state
+
+    def fit(self, X: Rows, y: ArrayLike | None = None, losses: ArrayLike | None = None) -> Self:
+        """Measure the rows, project them and trace the footprints.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix, DataFrame} of shape (n_samples, n_features)
+            The rows, or their measures if those are "precomputed".
+        y : array-like of shape (n_samples,), default=None
+            Their labels. Not needed if both the measures and the losses are given.
+        losses : array-like or DataFrame of shape (n_samples, n_learners), default=None
+            Losses that you already have. Nothing is then trained.
+
+        Returns
+        -------
+        self : object
+            The fitted space.
+        """
+        check_scalar(self.max_measures, "max_measures", Integral, min_val=2)
+        check_scalar(self.max_loss, "max_loss", Real)
+        check_scalar(
+            self.min_purity, "min_purity", Real, min_val=0.5, max_val=1, include_boundaries="right"
+        )
+        X = check_model_input(X, self, reset=True)
+        index = X.index if isinstance(X, pd.DataFrame) else pd.RangeIndex(X.shape[0])
+        self._profile = self._make_profile()
+        if losses is None and self._profile is None:
+            raise ValueError('With measures="precomputed", fit needs losses.')
+        given = (
+            None if losses is None else _read_columns(align(losses, X, "losses"), index, "learner")
+        )
+        self.measures_ = _read_columns(
+            self._profile.fit_transform(X, y) if self._profile else X, index, "x"
+        )
+        if given is None:
+            pool = InstanceHardness(self.estimators, cv=self.cv, random_state=self.random_state)
+            given = pool.fit(X, cast(ArrayLike, y)).losses_
+        self.losses_ = given.rename_axis(columns="learner")
+
+        # Sorted, the rows add up to the same bits in whatever order they came.
+        order = np.lexsort(np.c_[self.measures_, self.losses_].T)
+        self._project(self.measures_.to_numpy()[order], self.losses_.to_numpy()[order])
+        places = self._place(self.measures_.to_numpy())
+        self.embedding_ = pd.DataFrame(places, index, self.get_feature_names_out())
+        self.footprints_ = self._trace(places[order], self.losses_.iloc[order])
+        return self
+
+    def fit_transform(
+        self, X: Rows, y: ArrayLike | None = None, losses: ArrayLike | None = None
+    ) -> Floats:
+        """Fit, and return `embedding_` as an array. The parameters are those of `fit`."""
+        return self.fit(X, y, losses).embedding_.to_numpy(copy=True)
+
+    def transform(self, X: Rows, y: ArrayLike | None = None) -> Floats:
+        """Place new rows in the plane. A fitted row gets its fitted place.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix, DataFrame} of shape (n_samples, n_features)
+            The rows.
+        y : array-like of shape (n_samples,), default=None
+            Their labels. Without them, a row is measured under its neighbours' label, and so never
+            comes out as very hard.
+
+        Returns
+        -------
+        places : ndarray of shape (n_samples, 2)
+            The coordinates.
+        """
+        check_is_fitted(self, "footprints_")
+        X = check_model_input(X, self, reset=False)
+        if self._profile is not None:
+            takes_labels = y is not None and isinstance(self._profile, HardnessTransformer)
+            X = self._profile.transform(X, y) if takes_labels else self._profile.transform(X)
+        return self._place(to_dense(check_numbers(X)))
+
+    def locate(self, places: ArrayLike) -> pd.DataFrame:
+        """Tell which footprints hold each place.
+
+        Parameters
+        ----------
+        places : array-like of shape (n_samples, 2)
+            As `transform` returns them.
+
+        Returns
+        -------
+        DataFrame of shape (n_samples, 2 * n_learners)
+            True or false, by kind and learner.
+        """
+        check_is_fitted(self, "footprints_")
+        shapes = self.footprints_["shape"]
+        points = shapely.points(check_array(places, input_name="places"))
+        shapely.prepare(shapes.to_numpy(copy=True))
+        # The rows on a footprint's edge are its corners, up to rounding.
+        inside = shapely.dwithin(
+            shapes.to_numpy()[:, None], points, 1e-6 * np.ptp(self.embedding_.to_numpy())
+        )
+        return pd.DataFrame(
+            inside.T, places.index if isinstance(places, pd.DataFrame) else None, shapes.index
+        )
+
+    def get_feature_names_out(self, input_features: ArrayLike | None = None) -> NDArray[Any]:
+        """Return the names of the two coordinates."""
+        check_is_fitted(self, "components_")
+        return np.array(["z1", "z2"], dtype=object)
+
+    def _make_profile(self) -> Any:
+        if isinstance(self.measures, str) and self.measures == "precomputed":
+            return None
+        if hasattr(self.measures, "fit_transform"):
+            return clone(self.measures).set_output(transform="pandas")
+        profile = HardnessProfile(self.measures, random_state=self.random_state)
+        return profile.set_output(transform="pandas")
+
+    def _project(self, measures: Floats, losses: Floats) -> None:
+        self._scaling = Winsorized(measures)
+        F, Y = self._scaling.standardize(measures), Winsorized(losses).standardize(losses)
+        self._chosen = select_measures(F, Y, self.max_measures)
+        if not self._chosen:
+            raise ValueError("Every measure is constant, so the rows cannot be told apart.")
+        F, names = F[:, self._chosen], self.measures_.columns[self._chosen]
+        self.components_ = pd.DataFrame(pilot(F, Y), ["z1", "z2"], names)
+        Z, targets = F @ self.components_.to_numpy().T, np.c_[F, Y]
+        r2 = np.var(Z @ np.linalg.lstsq(Z, targets, rcond=1e-9)[0], axis=0)
+        parts = {"measure": pd.Series(r2[: len(names)], names)}
+        self.r2_ = pd.concat(parts | {"loss": pd.Series(r2[len(names) :], self.losses_.columns)})
+
+    def _place(self, measures: Floats) -> Floats:
+        F = self._scaling.standardize(measures)[:, self._chosen]
+        return np.sum(F[:, None] * self.components_.to_numpy(), axis=2)
+
+    def _trace(self, places: Floats, losses: pd.DataFrame) -> pd.DataFrame:
+        mesh, is_best = Mesh(places), losses.le(losses.min(axis=1) + 1e-12, axis=0)
+        footprints = {
+            "good": mesh.outline(losses < self.max_loss, self.min_purity, are_rivals=False),
+            "best": mesh.outline(
+                is_best.div(is_best.sum(axis=1), axis=0), self.min_purity, are_rivals=True
+            ),
+        }
+        return pd.concat(footprints, names=["kind"])
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.required = tags.input_tags.sparse = True
+        tags.input_tags.allow_nan = True
+        return tags
+
+
+def _read_columns(values: Rows, index: pd.Index, prefix: str) -> pd.DataFrame:
+    numbers = to_dense(check_numbers(values))
+    names = getattr(values, "columns", [f"{prefix}{i}" for i in range(numbers.shape[1])])
+    return pd.DataFrame(numbers, index, names)

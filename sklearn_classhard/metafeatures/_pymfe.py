@@ -1,0 +1,111 @@
+"""Hand ordinary tables to pymfe."""
+
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from importlib import import_module
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from .._rows import draw_by_class, fingerprints, order_by_value
+from .._table import Design, Schema
+from .._validation import Floats, Ints, Rows, check_option, to_dense
+
+GROUPS = (
+    "general", "statistical", "info-theory", "model-based", "landmarking", "clustering", "concept",
+    "itemset",
+)  # fmt: skip
+_QUADRATIC = ("landmarking", "clustering", "concept")
+
+
+def name_features(group: str, summary: Sequence[str]) -> list[str]:
+    """Return the names of a group's values."""
+    with _contained():
+        return list(_extractor(group, summary, 0).extract_metafeature_names())
+
+
+def extract(
+    X: Rows,
+    codes: Ints,
+    groups: Sequence[str],
+    summary: Sequence[str],
+    limit: int | None,
+    seed: int,
+) -> dict[str, float]:
+    """Return the values of these groups for a checked table."""
+    schema = Schema(X)
+    values = schema.encode(X)
+    Design(schema, values)  # pymfe expands the categories too, so the same limits apply
+    values = to_dense(values)
+    cells, found = _fill(values, schema), dict[str, float]()
+    for group in groups:
+        rows: Ints = np.arange(len(codes))
+        if group in _QUADRATIC and limit and len(rows) > limit:
+            order, ranks = order_by_value(values, fingerprints(values), codes)
+            rows = draw_by_class(order, ranks[codes], limit, seed)
+        with _contained():
+            extractor = _extractor(group, summary, seed)
+            extractor.fit(cells[rows], codes[rows], suppress_warnings=True)
+            found |= dict(zip(*extractor.extract(suppress_warnings=True), strict=True))
+    return found
+
+
+def summarize(values: Floats, name: str) -> Floats:
+    """Apply one of pymfe's summary functions. The two usual ones do not need it installed."""
+    if name in ("mean", "sd"):
+        return values.mean() if name == "mean" else values.std(ddof=1)
+    with _contained():
+        functions = _load("pymfe._summary").SUMMARY_METHODS
+        check_option("Each of summary", name, functions)
+        try:
+            return np.asarray(functions[name](values), np.float64)
+        except TypeError as error:  # pymfe itself would turn every such value into NaN
+            raise ValueError(f"pymfe's summary {name!r} fails on this numpy: {error}") from error
+
+
+def _extractor(group: str, summary: Sequence[str], seed: int) -> Any:
+    extractor = _load("pymfe.mfe").MFE
+    for name in summary:
+        summarize(np.arange(5.0), name)
+    return extractor([group], summary=summary, random_state=seed, suppress_warnings=True)
+
+
+def _fill(values: Floats, schema: Schema) -> NDArray[Any]:
+    """Put the median, or the commonest category, in each missing cell. Empty columns go."""
+    columns = {}
+    for position, column in enumerate(values.T):
+        if len(known := column[~np.isnan(column)]) == 0:
+            continue
+        if position in schema.levels:
+            codes = np.nan_to_num(column, nan=int(np.bincount(known.astype(int)).argmax())).astype(
+                int
+            )
+            columns[position] = schema.levels[position].map(str).to_numpy(object)[codes]
+        else:
+            columns[position] = np.nan_to_num(column, nan=np.median(known))
+    if not columns:
+        raise ValueError("Every cell of X is missing.")
+    return pd.DataFrame(columns).to_numpy()
+
+
+def _load(module: str) -> Any:
+    try:
+        return import_module(module)
+    except ImportError as error:
+        raise ImportError(
+            'These meta-features need pymfe, the "meta" extra. In a clone: pip install ".[meta]"'
+        ) from error
+
+
+@contextmanager
+def _contained() -> Iterator[None]:
+    """Keep pymfe from reseeding numpy's global generator, and from warning of each NaN."""
+    state = np.random.get_state()  # noqa: NPY002
+    try:
+        with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
+            yield
+    finally:
+        np.random.set_state(state)  # noqa: NPY002
