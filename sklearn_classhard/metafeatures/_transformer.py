@@ -197,7 +197,8 @@ class MetaFeatures(TransformerMixin, BaseEstimator):
                 values = _pymfe.summarize(np.sort(column), name)
                 ends = [f".{i}" for i in range(values.size)] if values.ndim else [""]
                 found |= {
-                    f"hardness.{key}.{name}{e}": v for e, v in zip(ends, values.flat, strict=True)
+                    f"hardness.{key}.{name}{e}": float(v)
+                    for e, v in zip(ends, values.flat, strict=True)
                 }
         return found
 
