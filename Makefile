@@ -2,10 +2,10 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint benchmark gpu-benchmark
+.PHONY: demo test lint docs benchmark gpu-benchmark
 
 demo: $(VENV)/.installed
-	$(BIN)/classhard analyze digits
+	$(BIN)/classhard analyze digits --out build/demo
 
 test: $(VENV)/.installed
 	$(BIN)/pytest
@@ -15,6 +15,9 @@ lint: $(VENV)/.installed
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+docs: $(VENV)/.installed
+	$(BIN)/sphinx-build --fail-on-warning --quiet docs build/manual
 
 # DATA is the folder that holds FashionMNIST, or that it is downloaded to.
 benchmark: $(VENV)/.installed
@@ -31,5 +34,5 @@ gpu-benchmark: $(VENV)/.installed
 
 $(VENV)/.installed: pyproject.toml
 	$(PYTHON) -m venv $(VENV)
-	$(BIN)/pip install --editable ".[dev]"
+	$(BIN)/pip install --editable ".[dev,docs]"
 	touch $@

@@ -1,4 +1,8 @@
-"""Who is hard to classify in ProPublica's COMPAS data, with and without race as a feature.
+"""
+Who is hard in COMPAS
+=====================
+
+Who is hard to classify in ProPublica's COMPAS data, with and without race as a feature.
 
 The figures stand beside those that Santos's lecture on data complexity gives from a PyHard study.
 The file needs the columns sex, age, race, priors_count and two_year_recid, and no identifiers.

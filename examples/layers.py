@@ -1,4 +1,8 @@
-"""How well each metric predicts class bias in pixels, after PCA, and in each layer of a net.
+"""
+From pixels to layers
+=====================
+
+How well each metric predicts class bias in pixels, after PCA, and in each layer of a net.
 
 The network that supplies the layers is trained on other rows than those that are measured, since
 it would have pulled its own training rows apart. Name a data set to use 6,000 of its images in

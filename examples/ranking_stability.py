@@ -1,4 +1,8 @@
-"""Train one ensemble on the digits, and see how far its ranking of the classes can be trusted."""
+"""
+How stable a ranking is
+=======================
+
+Train one ensemble on the digits, and see how far its ranking of the classes can be trusted."""
 
 from sklearn.datasets import load_digits
 

@@ -1,4 +1,8 @@
-"""Search for the PCA dimension, whitening and metric that best predict class bias on the digits."""
+"""
+Searching PCA dimensions
+========================
+
+Search for the PCA dimension, whitening and metric that best predict class bias on the digits."""
 
 import pandas as pd
 from sklearn.datasets import load_digits

@@ -6,7 +6,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from ._parallel import row_blocks
-from ._rows import as_numbers, fingerprints, rank_classes
+from ._rows import as_numbers, fingerprints, rank_classes, some_columns
 from ._validation import Floats, Ints, Matrix, Rows
 from .neighbors import Neighborhoods, NeighborSearch
 
@@ -120,7 +120,11 @@ class FittedRows:
 
 
 def _sample(X: Matrix) -> Floats | None:
-    return None if sparse.issparse(X) else _finite(X[:: -(-len(X) // 128)]).astype(np.float64)
+    return (
+        None
+        if sparse.issparse(X)
+        else _finite(some_columns(X[:: -(-len(X) // 128)])).astype(np.float64)
+    )
 
 
 def _directions(columns: Ints) -> Floats:

@@ -40,7 +40,10 @@ def check_images(
     if reset:
         shape = np.shape(X)[1:] if is_image_stack(X) else rows.shape[1:]
         if image_shape is not None:
-            shape = rows[0].reshape(image_shape).shape
+            try:
+                shape = rows[0].reshape(image_shape).shape
+            except ValueError:
+                shape = tuple(image_shape)  # refused by name below
         estimator.image_shape_ = find_image_shape(rows, shape)
     elif is_image_stack(X) and np.shape(X)[1:] != estimator.image_shape_:
         raise ValueError(
@@ -71,3 +74,14 @@ def find_image_shape(X: Matrix, sample_shape: Shape) -> Shape:
     first = np.abs(np.diff(rows.reshape(-1, 3, side, side), axis=2)).sum()
     last = np.abs(np.diff(rows.reshape(-1, side, side, 3), axis=1)).sum()
     return (3, side, side) if first <= last else (side, side, 3)
+
+
+def tile_images(images: Images, layout: NDArray[np.integer], margin: int = 0) -> NDArray[np.uint8]:
+    """Lay chosen images out on one RGB sheet, over their full range. -1 leaves a place white."""
+    chosen = images[layout[layout >= 0]]
+    chosen = chosen[..., :3] if chosen.shape[-1] in (3, 4) else chosen.mean(axis=-1, keepdims=True)
+    low, high = float(chosen.min()), float(chosen.max())
+    height, width = chosen.shape[1:3]
+    cells = np.full((*layout.shape, height + margin, width + margin, 3), 255, np.uint8)
+    cells[layout >= 0, :height, :width] = np.round((chosen - low) * (255 / (high - low or 1)))
+    return cells.swapaxes(1, 2).reshape(len(layout) * (height + margin), -1, 3)

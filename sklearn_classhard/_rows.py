@@ -104,8 +104,8 @@ def draw_by_class(order: Ints, labels: Ints, limit: int, seed: int) -> Ints:
 
     The classes keep their proportions, except that a rare one's first rows come before all others.
     """
-    sizes = np.bincount(labels)
-    if len(sizes) > limit / 2 and len(labels) > limit:
+    sizes = np.bincount(labels[order])
+    if len(sizes) > limit / 2 and len(order) > limit:
         raise ValueError(f"y has {len(sizes):,} classes, too many for max_samples={limit:,}.")
     deck = np.random.default_rng(seed).permutation(order)
     deck = deck[np.argsort(labels[deck], kind="stable")]

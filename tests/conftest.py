@@ -1,3 +1,5 @@
+import sys
+
 import pytest
 from sklearn.datasets import load_digits
 
@@ -14,3 +16,10 @@ def pytest_runtest_setup(item):
 
         if not torch.cuda.is_available():
             pytest.skip("needs a CUDA device")
+
+
+@pytest.fixture(autouse=True)
+def close_figures():
+    yield
+    if pyplot := sys.modules.get("matplotlib.pyplot"):
+        pyplot.close("all")

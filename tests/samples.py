@@ -77,3 +77,16 @@ AWKWARD = [
     "mixed_units", "tiny", "huge", "wide", "one_feature", "two_features", "few_rows",
     "single_row_class", "decimals",
 ]  # fmt: skip
+
+# Ways in which people save the text of a comma-separated file.
+SAVED_AS = {
+    "semicolons": lambda text: text.replace(",", ";").replace(".", ","),
+    "tabs": lambda text: text.replace(",", "\t"),
+    "windows": lambda text: "\ufeff" + text.replace("\n", "\r\n"),
+    "titles": lambda text: "Penguins, Palmer Station\nExported 2024\n\n" + text,
+    "padded_title": lambda text: "sep=,\nPenguins,,,,,,,\n,,,,,,,\n" + text,
+    "blank_rows": lambda text: text.replace("\n", "\n\n", 9) + ",,,,,,,\n\n",
+    "footer": lambda text: text + "\nSource: Palmer Station\n",
+    "spaces": lambda text: text.replace(",", ", ").replace("NA", ""),
+    "joined": lambda text: text.replace("\nGentoo", f"\n{text.splitlines()[0]}\nGentoo", 1),
+}

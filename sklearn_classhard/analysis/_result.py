@@ -39,8 +39,8 @@ class Analysis:
     method : str
         The kind of correlation.
     forecast : ClassBiasForecaster or None
-        With ``ensemble=None``, the fitted forecaster. The accuracies are then its forecast, and
-        `correlations` is empty.
+        With ``ensemble=None``, the fitted forecaster. The accuracies are then its forecast,
+        `correlations` is empty, and the tiers part at a hardness of 0.1 and 0.5.
     """
 
     classes: pd.DataFrame

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 from sklearn.base import clone
 from sklearn.frozen import FrozenEstimator
 
+from .._device import check_device
 from .._progress import progress_bar
 from .._validation import Rows, check_numbers, check_option, encode_known_labels, encode_labels
 from ..bias import ClassStability, EnsembleClassBias, class_stability
@@ -93,6 +94,8 @@ def analyze(
     """
     if ensemble is None and class_bias is None:
         _refuse_validation_rows(X_val, y_val)
+        check_option("method", method, METHODS)
+        check_device(device)
         return _forecast(X, y, method, random_state)
     rows = check_numbers(X)
     classes, codes = encode_labels(y, rows.shape[0])
@@ -149,8 +152,10 @@ def _forecast(X: Rows, y: ArrayLike, method: str, random_state: Any) -> Analysis
         X.index if isinstance(X, pd.DataFrame) else None,
         pd.MultiIndex.from_tuples([("input", forecast.key)], names=["space", "measure"]),
     )
-    tiers = HardnessPartitioner().set_output(transform="default").fit_transform(hardness.to_numpy())
-    samples = _list_samples(labels, hardness.iloc[:, 0], tiers[:, 0])
+    # A probability needs no curve to say what is hard.
+    samples = _list_samples(
+        labels, hardness.iloc[:, 0], np.digitize(forecast.hardness_, [0.1, 0.5])
+    )
     stability = forecast.stability_
     table = forecast.ranking_[["n_samples"]].join(stability.classes.drop(columns="std"))
     table["mean_hardness"] = forecast.class_hardness_

@@ -59,7 +59,9 @@ def load_dataset(
     >>> digits.data.shape, digits.images.shape
     ((1797, 64), (1797, 8, 8))
     """
-    name = _standard_name(name)
+    if (known := standard_name(name)) is None:
+        raise ValueError(f"Unknown data set {name!r}. The names are {quote(NAMES)}.")
+    name = known
     check_option("split", split, ("train", "test", "all"))
     splits = ["train", "test"] if split == "all" else [split]
     if name == "digits":
@@ -87,11 +89,10 @@ def load_dataset(
     return Bunch(data=data, target=target, images=images, target_names=names)
 
 
-def _standard_name(name: str) -> str:
+def standard_name(name: str) -> str | None:
+    """Return the data set that `name` spells, if any."""
     spellings = {known.replace("_", ""): known for known in NAMES}
-    if (spelling := re.sub(r"[-_ ]", "", str(name).lower())) not in spellings:
-        raise ValueError(f"Unknown data set {name!r}. The names are {quote(NAMES)}.")
-    return spellings[spelling]
+    return spellings.get(re.sub(r"[-_ ]", "", str(name).lower()))
 
 
 def _read_npz(path: Path, split: str) -> tuple[NDArray[Any], NDArray[Any]]:

@@ -2,5 +2,6 @@
 
 from ._network import NetworkEmbedding
 from ._patches import PatchEmbedding
+from ._tables import TableSpace
 
-__all__ = ["NetworkEmbedding", "PatchEmbedding"]
+__all__ = ["NetworkEmbedding", "PatchEmbedding", "TableSpace"]

@@ -26,8 +26,8 @@ class NetworkEmbedding(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEs
         model, or one of its `estimators_`; or a pretrained image model's id on the Hugging Face
         hub, or its folder, which needs the "hub" extra. `clone` keeps it as it is.
     layer : str, default=None
-        One of `layers_`. By default, what the last linear layer takes in or, for a model from the
-        hub, its pooled output.
+        One of `layers_`. By default, what a final linear layer takes in, or else the network's
+        (pooled) output.
     grid : int or None, default=2
         Feature maps are averaged over this many cells a side; None keeps them whole. A sequence
         of tokens is averaged.

@@ -78,7 +78,7 @@ class ClassBiasForecaster(HardnessTransformer):
 
     @staticmethod
     def _formula(known: Quantities) -> Floats:
-        return known["other_probabilities"].sum(axis=1)
+        return np.sort(known["other_probabilities"], axis=1).sum(axis=1)
 
     def _make_evidence(self) -> list[Evidence]:
         return [Surrogate(self.embedding, self.max_samples, self.random_state)]
@@ -126,6 +126,7 @@ class ClassBiasForecaster(HardnessTransformer):
         ranks = self.stability_.classes
         columns = {"n_samples": sizes, "hardness": self.class_hardness_}
         columns |= {"low": 1 - ranks["accuracy_high"], "high": 1 - ranks["accuracy_low"]}
+        columns["low"] = np.minimum(columns["low"].loc[sizes.index], self.class_hardness_)
         self.ranking_ = pd.DataFrame(columns, ranks.index).join(ranks.filter(like="rank"))
 
     def __sklearn_tags__(self) -> Tags:

@@ -15,9 +15,8 @@ from .._validation import Floats, Ints, Matrix, to_dense
 _KERNELS = ((0.25, 2), (1, 2), (4, 2), (0.5, 1))
 _PENALTIES = np.logspace(-2.5, 1.5, 9)
 _TUNING_ROWS = 2000
-# Past this many features, float32 products are precise enough and one smooth kernel serves all.
-# Tuning would pick a narrow one when classes are many, and lose what related classes share.
-_WIDE, _WIDE_CHOICE = 256, ((0.5, 2), 0.05)
+_WIDE = 256  # past this many features, float32 products are precise enough
+_SMOOTH = (0.5, 2), 0.05
 
 
 class KernelRidge:
@@ -31,6 +30,8 @@ class KernelRidge:
         Their classes, from 0.
     folds : list of slice
         The rows of each fold.
+    is_smooth : bool, default=False
+        Whether to take, untuned, the smooth kernel that suits image features.
 
     Attributes
     ----------
@@ -38,7 +39,9 @@ class KernelRidge:
         Each row's scores from the other folds.
     """
 
-    def __init__(self, features: Matrix, labels: Ints, folds: list[slice]) -> None:
+    def __init__(
+        self, features: Matrix, labels: Ints, folds: list[slice], *, is_smooth: bool = False
+    ) -> None:
         self.center = None if sparse.issparse(features) else features.mean(axis=0, dtype=np.float64)
         lows, highs = column_ranges(features)
         self.extent = float(np.max(highs - lows)) or 1.0  # keeps any units within float32
@@ -52,9 +55,10 @@ class KernelRidge:
         self.unit = float(matrix.mean(dtype=np.float64)) or 1.0
         matrix /= self.unit
         some = slice(_TUNING_ROWS)
-        is_wide = features.shape[1] > _WIDE
+        # Among many classes, tuning picks a narrow kernel, and loses what related classes share.
+        is_smooth |= len(self.prior) > 30 and int(np.sum(lows < highs)) > _WIDE
         self.kernel, self.penalty = (
-            _WIDE_CHOICE if is_wide else _tune(matrix[some, some], targets[some])
+            _SMOOTH if is_smooth else _tune(matrix[some, some], targets[some])
         )
         _apply_kernel(matrix, *self.kernel)
         matrix.flat[:: len(matrix) + 1] = 1 + self.penalty

@@ -20,12 +20,11 @@ from .._rows import (
     some_columns,
 )
 from .._training import draw_seed, shape_for
-from .._validation import Floats, Ints, Matrix, Rows, check_numbers, take_rows
-from ..embedding import PatchEmbedding
+from .._validation import Floats, Ints, Matrix, Rows, check_numbers, take_rows, to_dense
+from ..embedding import PatchEmbedding, TableSpace
 from ..hardness import Quantities, split_proba
 from ._calibration import Calibration
 from ._kernel_ridge import KernelRidge
-from ._tables import TableSpace
 
 MOST_SAMPLES = 40_000
 _N_FOLDS = 10
@@ -56,17 +55,23 @@ class Surrogate:
         keys = fingerprints(numbers)
         order, self.ranks = order_by_value(some_columns(numbers), keys, codes)
         labels = self.ranks[codes]
+        stand_ins = np.arange(len(codes))
+        if not _repeats_by_chance(numbers):
+            # A copy in another fold would give its twin's label away, so one row stands for all.
+            is_first = np.r_[True, (np.diff(keys[order]) != 0) | (np.diff(labels[order]) != 0)]
+            stand_ins[order] = order[is_first][np.cumsum(is_first) - 1]
+            order = order[is_first]
         sample, folds = self._draw_sample(order, labels)
 
-        rows = take_rows(X, sample)
-        self._fit_space(X if self.embedding == "auto" and not is_image_stack(X) else rows)
-        self.model = KernelRidge(self._features(rows), labels[sample], folds)
+        rows, is_image = take_rows(X, sample), is_image_stack(X)
+        self._fit_space(X if self.embedding == "auto" and not is_image else rows)
+        self.model = KernelRidge(self._features(rows), labels[sample], folds, is_smooth=is_image)
         self.calibration = Calibration(self.model.held_out, labels[sample], folds)
         proba = np.empty((len(codes), len(classes)))
         proba[sample] = self.calibration.held_out[:, self.ranks]
         if len(rest := order[~np.isin(order, sample)]):
             proba[rest] = self.probabilities(X, rest)
-        self.proba = pool_duplicates(proba, keys, codes)
+        self.proba = pool_duplicates(proba[stand_ins], keys, codes)
         return split_proba(self.proba, codes)
 
     def describe(self, X: Rows, codes: Ints | None, twins: Ints) -> Quantities:
@@ -112,3 +117,12 @@ class Surrogate:
             return self.space.transform(X)
         features = X if self.space is None else self.space.transform(shape_for(self.space, X))
         return check_numbers(features)
+
+
+def _repeats_by_chance(numbers: Matrix) -> bool:
+    """Whether the columns have so few values that distinct samples are bound to share rows."""
+    if numbers.shape[1] > 256:
+        return False
+    counts = (np.unique(column, return_counts=True)[1] for column in to_dense(numbers).T)
+    n_rows = numbers.shape[0]
+    return bool(n_rows * np.prod([np.sum((each / n_rows) ** 2) for each in counts]) > 0.25)

@@ -9,7 +9,7 @@ from scipy.stats import poisson
 from sklearn.base import BaseEstimator, clone
 
 from .._training import shape_for
-from .._validation import Floats, Ints, Rows, check_model_input, encode_labels
+from .._validation import Floats, Ints, Rows, align, check_model_input, encode_labels
 from ..hardness import Predictions
 from ._forecaster import ClassBiasForecaster
 
@@ -67,12 +67,11 @@ def suspect_labels(
         raise ValueError("X may be None only if proba is given.")
     rows = check_model_input(proba if X is None else X, BaseEstimator(), reset=True)
     classes, codes = encode_labels(y, rows.shape[0])
+    leader = X if isinstance(X, pd.DataFrame) else y
     views = []
     if proba is not None or estimator is not None:
         source = Predictions("precomputed" if estimator is None else estimator, 5, random_state)
-        given = shape_for(estimator, rows) if proba is None else proba
-        if (n_given := np.shape(given)[0]) != len(codes):
-            raise ValueError(f"proba has {n_given} rows, but y has {len(codes)}.")
+        given = shape_for(estimator, rows) if proba is None else align(proba, leader, "proba")
         known = source.fit(given, codes, classes)
         views.append(known["other_probabilities"][:, : len(classes)].copy())
         views[-1][np.arange(len(codes)), codes] = known["own_probability"]
@@ -86,7 +85,7 @@ def suspect_labels(
 
     suspicion, suggested = _weigh(np.mean(views, axis=0), codes)
     frame = next(
-        (part for part in (X, proba, y) if isinstance(part, pd.DataFrame | pd.Series)), None
+        (part for part in (X, y, proba) if isinstance(part, pd.DataFrame | pd.Series)), None
     )
     table = pd.DataFrame(
         {"label": classes[codes], "suggested": classes[suggested], "suspicion": suspicion},
@@ -104,6 +103,11 @@ def _forecast(forecaster: ClassBiasForecaster, X: Rows, labels: ArrayLike) -> Fl
 
 def _weigh(proba: Floats, codes: Ints) -> tuple[Floats, Ints]:
     """Return each row's suspicion and its most probable label."""
+    # A model slights a rare class, whose rows would all look wrong for it.
+    sizes = np.bincount(codes)
+    if sizes.min() < sizes.max() / 2:
+        proba = proba / np.minimum(sizes, sizes.max() / 2)
+        proba /= proba.sum(axis=1, keepdims=True).clip(min=1e-300)
     own = proba[np.arange(len(codes)), codes]
     weights = _swap_weights(proba, codes)
     extra = proba * weights[:, codes].T

@@ -78,7 +78,7 @@ def describe_hard_rows(
     """
     check_scalar(confidence, "confidence", Real, min_val=0, max_val=1, include_boundaries="neither")
     table = pd.DataFrame(attributes).infer_objects()
-    if not table.columns.is_unique or (by is not None and by not in table):
+    if not table.columns.is_unique or (by is not None and by not in list(table)):
         raise ValueError(
             f"attributes needs distinct column names, with by={by!r} among them if set."
         )
@@ -88,7 +88,7 @@ def describe_hard_rows(
         classes, codes = encode_labels(align(y, attributes, "y"), len(table))
         keys["class"] = classes[codes]
     if by is not None:
-        keys[str(by)] = _as_levels(table.pop(by))
+        keys[f"{by} group" if str(by) in keys else str(by)] = _as_levels(table.pop(by))
     columns = {name: _read(column) for name, column in table.items()}
     groups = (
         pd.DataFrame(keys).groupby(list(keys), observed=True).indices if keys else {(): slice(None)}
@@ -119,6 +119,8 @@ def _find_hard(scores: ArrayLike, threshold: float | None) -> NDArray[np.bool_]:
 def _read(column: pd.Series) -> Floats | pd.Categorical:
     if column.dtype.kind in "iuf":
         return column.to_numpy(np.float64, na_value=np.nan)
+    if column.dtype.kind == "M":  # as years
+        return (column.dt.year + (column.dt.dayofyear - 1) / 365.25).to_numpy(np.float64)
     return _as_levels(column)
 
 

@@ -9,6 +9,7 @@ import pandas as pd
 import shapely
 from numpy.typing import ArrayLike, NDArray
 from sklearn.base import BaseEstimator, TransformerMixin, clone
+from sklearn.pipeline import Pipeline
 from sklearn.utils import Tags, check_scalar
 from sklearn.utils.validation import check_array, check_is_fitted
 
@@ -57,8 +58,9 @@ class InstanceSpace(TransformerMixin, BaseEstimator):
         function of the place.
     footprints_ : DataFrame of shape (2 * n_learners, 5)
         By kind, "good" or "best", and learner: the `area` and the `density` of rows, relative to
-        the whole space; the `purity`, or share of its rows where the learner is good or best;
-        `n_samples`; and the shapely `shape`.
+        the whole space; the `purity`, or share of its rows where the learner is good, or is
+        beaten by none and beats some;
+        `n_samples`; and the shapely `shape`. All are empty if the rows lie on a line.
 
     Examples
     --------
@@ -159,9 +161,11 @@ class InstanceSpace(TransformerMixin, BaseEstimator):
         """
         check_is_fitted(self, "footprints_")
         X = check_model_input(X, self, reset=False)
-        if self._profile is not None:
-            takes_labels = y is not None and isinstance(self._profile, HardnessTransformer)
-            X = self._profile.transform(X, y) if takes_labels else self._profile.transform(X)
+        last = self._profile
+        while isinstance(last, Pipeline):  # which would hand its steps no labels
+            X, last = last[:-1].transform(X) if len(last) > 1 else X, last[-1]
+        if last is not None:
+            X = last.transform(X, y) if isinstance(last, HardnessTransformer) else last.transform(X)
         return self._place(to_dense(check_numbers(X)))
 
     def locate(self, places: ArrayLike) -> pd.DataFrame:
@@ -221,10 +225,11 @@ class InstanceSpace(TransformerMixin, BaseEstimator):
 
     def _trace(self, places: Floats, losses: pd.DataFrame) -> pd.DataFrame:
         mesh, is_best = Mesh(places), losses.le(losses.min(axis=1) + 1e-12, axis=0)
+        is_told_apart = ~is_best.all(axis=1) | (losses.shape[1] == 1)
         footprints = {
             "good": mesh.outline(losses < self.max_loss, self.min_purity, are_rivals=False),
             "best": mesh.outline(
-                is_best.div(is_best.sum(axis=1), axis=0), self.min_purity, are_rivals=True
+                is_best.mul(is_told_apart, axis=0), self.min_purity, are_rivals=True
             ),
         }
         return pd.concat(footprints, names=["kind"])

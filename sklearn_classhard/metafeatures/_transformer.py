@@ -28,8 +28,6 @@ Function = Callable[[Rows, Any], float]
 class MetaFeatures(TransformerMixin, BaseEstimator):
     """Turn each data set, an ``(X, y)`` pair, into one row of fixed, named columns.
 
-    A value that is undefined for a data set is NaN.
-
     Parameters
     ----------
     groups : str or list, default=("general", "statistical", "info-theory", "complexity")
@@ -46,6 +44,9 @@ class MetaFeatures(TransformerMixin, BaseEstimator):
     max_samples : int or None, default=2000
         The size of the stratified sample that "landmarking", "clustering" and "concept" get, as
         they take quadratic time or memory.
+    fill_value : float, default=NaN
+        What stands for a value that is undefined for a data set. For a model that takes no NaN,
+        set it, or put an imputer in between.
     n_jobs : int, default=None
         How many data sets to work on at once.
     random_state : int, RandomState instance or None, default=0
@@ -68,12 +69,14 @@ class MetaFeatures(TransformerMixin, BaseEstimator):
         *,
         summary: str | Sequence[str] = ("mean", "sd"),
         max_samples: int | None = 2000,
+        fill_value: float = np.nan,
         n_jobs: int | None = None,
         random_state: Any = 0,
     ) -> None:
         self.groups = groups
         self.summary = summary
         self.max_samples = max_samples
+        self.fill_value = fill_value
         self.n_jobs = n_jobs
         self.random_state = random_state
 
@@ -116,7 +119,7 @@ class MetaFeatures(TransformerMixin, BaseEstimator):
                 rows.append([found.get(name, np.nan) for name in names])
                 bar.update()
         table = np.real(np.array(rows, complex)).reshape(-1, len(names))
-        return np.where(np.isfinite(table), table, np.nan)
+        return np.where(np.isfinite(table), table, self.fill_value)
 
     def get_feature_names_out(self, input_features: ArrayLike | None = None) -> NDArray[Any]:
         """Name the columns. This needs no fit.
@@ -209,4 +212,6 @@ class MetaFeatures(TransformerMixin, BaseEstimator):
 
 
 def _as_list(items: Any) -> list[Any]:
-    return [items] if isinstance(items, str) or callable(items) else list(items)
+    is_pair = isinstance(items, tuple) and len(items) == 2 and callable(items[1])
+    is_pair = is_pair and isinstance(items[0], str) and items[0] not in _GROUPS
+    return [items] if isinstance(items, str) or callable(items) or is_pair else list(items)

@@ -42,6 +42,7 @@ class Reader:
         """Yield the function from a batch of rows to their features."""
         target, is_input = self._find(layer)
         device, caught = resolve_device(device), []
+        is_signal = any(isinstance(module, nn.Conv1d) for module in self.module.modules())
 
         def catch(_: nn.Module, inputs: Any, output: Any) -> None:
             caught.append(inputs if is_input else output)
@@ -52,7 +53,7 @@ class Reader:
                 self.module(self._prepare(X).to(device))
             if not caught:
                 raise ValueError(f"The network never calls its layer {layer!r}; choose another.")
-            return _flatten(caught.pop(), grid).float().cpu().numpy()
+            return _flatten(caught.pop(), grid, is_signal).float().cpu().numpy()
 
         hook = target.register_forward_hook(catch)
         try:
@@ -64,9 +65,9 @@ class Reader:
 
     def _find(self, layer: str | None) -> tuple[nn.Module, bool]:
         """Return the module to watch, and whether its input is wanted."""
-        linear = [module for module in self.module.modules() if isinstance(module, nn.Linear)]
-        if layer is None and linear:
-            return linear[-1], True
+        weighted = [module for module in self.module.modules() if list(module.parameters(False))]
+        if layer is None and weighted and isinstance(weighted[-1], nn.Linear):
+            return weighted[-1], True
         return self.module.get_submodule(layer or ""), False
 
     def _prepare(self, X: Rows) -> torch.Tensor:
@@ -120,8 +121,8 @@ def open_network(network: Any, image_size: int | None) -> Reader:
     if isinstance(network, str | PathLike):
         return HubReader(network, image_size)
     if isinstance(network, nn.Module):
-        first = next((m for m in network.modules() if list(m.parameters(recurse=False))), None)
-        return Reader(deepcopy(network), takes_images=isinstance(first, nn.Conv2d))
+        has_maps = any(isinstance(layer, nn.Conv2d) for layer in network.modules())
+        return Reader(deepcopy(network), takes_images=has_maps)
     model, head = network.estimator if isinstance(network, FrozenEstimator) else network, None
     model = getattr(model, "estimators_", model)
     while isinstance(model, list) and model:
@@ -140,12 +141,14 @@ def open_network(network: Any, image_size: int | None) -> Reader:
     return reader
 
 
-def _flatten(output: Any, grid: int | None) -> torch.Tensor:
+def _flatten(output: Any, grid: int | None, is_signal: bool) -> torch.Tensor:
     if hasattr(output, "keys"):
         output = output.get("pooler_output", next(iter(output.values())))
     output = output[0] if isinstance(output, tuple | list) else output
     if output.ndim == 3:
-        return output.mean(dim=1)
+        return output.mean(dim=2 if is_signal else 1)
+    if output.ndim == 4 and output.shape[1] == output.shape[2] != output.shape[3]:
+        output = output.permute(0, 3, 1, 2)  # some transformers keep their channels last
     if output.ndim == 4 and grid:
         height, width = (min(grid, side) for side in output.shape[2:])
         output = functional.adaptive_avg_pool2d(output, (height, width))

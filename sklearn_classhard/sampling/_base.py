@@ -8,13 +8,14 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from scipy import sparse
 from sklearn.base import BaseEstimator, OneToOneFeatureMixin, clone
+from sklearn.frozen import FrozenEstimator
 from sklearn.utils import Tags
 
 from .._rows import as_numbers, fingerprints, order_by_value, some_columns
 from .._training import draw_seed
 from .._validation import Floats, Ints, Rows, check_model_input, encode_labels, take_rows
 from ..forecast import ClassBiasForecaster
-from ..hardness import HardnessProfile
+from ..hardness import HardnessProfile, HardnessTransformer
 
 
 class HardnessSampler(OneToOneFeatureMixin, BaseEstimator, ABC):
@@ -76,6 +77,13 @@ class HardnessSampler(OneToOneFeatureMixin, BaseEstimator, ABC):
 
     def _score_rows(self, X: Rows, codes: Ints) -> Floats:
         """Fit `hardness_estimator_`, and return its one column."""
+        labels = self.classes_[codes]
+        if isinstance(self.hardness, FrozenEstimator) and isinstance(
+            self.hardness.estimator, HardnessTransformer
+        ):
+            fitted = self.hardness.estimator
+            self.hardness_estimator_ = fitted if fitted.was_fitted_on(X, labels) else self.hardness
+            return _one_column(fitted.transform(X, labels), len(codes))
         if self.hardness is None:
             estimator = ClassBiasForecaster(random_state=self.random_state)
         elif isinstance(self.hardness, str):
@@ -84,17 +92,21 @@ class HardnessSampler(OneToOneFeatureMixin, BaseEstimator, ABC):
             estimator = clone(self.hardness)
         else:
             raise ValueError(f"hardness must be a key or a transformer; got {self.hardness!r}.")
-        scores = np.asarray(estimator.fit_transform(X, self.classes_[codes]), np.float64)
-        if scores.size != len(codes) or not np.isfinite(scores).all():
-            raise ValueError(f"hardness must give one finite score a row; got {scores.shape}.")
         self.hardness_estimator_ = estimator
-        return scores.ravel()
+        return _one_column(estimator.fit_transform(X, labels), len(codes))
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.target_tags.required = tags.input_tags.sparse = True
         tags.input_tags.allow_nan = self.hardness is None
         return tags
+
+
+def _one_column(scores: ArrayLike, n_rows: int) -> Floats:
+    values = np.asarray(scores, np.float64)
+    if values.size != n_rows or not np.isfinite(values).all():
+        raise ValueError(f"hardness must give one finite score a row; got {values.shape}.")
+    return values.ravel()
 
 
 def _take(values: Any, rows: Ints) -> Any:

@@ -4,10 +4,13 @@ from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
+import pandas as pd
+from scipy.special import logit
 from sklearn.utils import check_scalar
 
 from .._training import last_step
 from .._validation import Floats, Ints, Rows, check_option
+from ..forecast import ClassBiasForecaster
 from ..hardness import TIERS, HardnessPartitioner
 from ._base import HardnessSampler
 
@@ -19,14 +22,16 @@ class HardnessPruner(HardnessSampler):
     ----------
     hardness : str or transformer, default=None
         What scores the rows: a key of `HardnessProfile`, or a transformer that gives one column,
-        larger being harder. The default is `ClassBiasForecaster`. End a pipeline with
-        `HardnessPartitioner` to choose the tiers, or to drop at random within each.
+        larger being harder. The default is `ClassBiasForecaster`. A frozen metric is not fitted
+        again. End a pipeline with `HardnessPartitioner` to choose the tiers, or to drop at random
+        within each.
     drop : {"easy", "medium", "hard"} or list of them, default="hard"
         The tiers to drop. With `keep`, the end to drop from: "easy" or "hard".
     keep : int or float, default=None
         The number of rows to keep, or their share. Equal scores are parted at random.
     stratify : bool, default=True
-        Whether `keep` takes the same share of each class. If not, a class may be left one row.
+        Whether `keep` takes the same share of each class, and a forecast's tiers go by each
+        class's own level. If not, a class may be left one row.
     random_state : int, RandomState instance or None, default=0
         Seeds the default scores, and the order of equal ones.
 
@@ -72,6 +77,13 @@ class HardnessPruner(HardnessSampler):
         cost = scores if "hard" in names else -scores
         places = _places_in_class(codes, cost, turns)
         if n_kept is None:
+            if isinstance(self.hardness_estimator_, ClassBiasForecaster):
+                # Probabilities bunch at 0, and are all high in a rare class.
+                scores = logit(scores.clip(1e-300, 1 - 1e-16))
+                if self.stratify:
+                    scores = (
+                        scores - pd.Series(scores).groupby(codes).transform("median").to_numpy()
+                    )
             tiers = scores
             if not isinstance(last_step(self.hardness_estimator_), HardnessPartitioner):
                 tiers = np.ravel(HardnessPartitioner().fit_transform(scores[:, None]))

@@ -70,12 +70,15 @@ class HardnessResampler(HardnessSampler):
     def _count_copies(self, X: Rows, codes: Ints, turns: Ints) -> Ints:
         check_scalar(self.strength, "strength", Real, min_val=0, max_val=10)
         hardness = self._class_hardness(X, codes)
-        logs = np.log(np.clip(hardness / (hardness.mean() or 1), 0.2, 10))
+        is_forecast = isinstance(self.hardness_estimator_, ClassBiasForecaster)
+        # Under three errors a class, a forecast's ratios are noise.
+        floored = np.maximum(hardness, 3 * len(hardness) / len(codes) * is_forecast)
+        logs = np.log(np.clip(floored / (floored.mean() or 1), 0.2, 10))
         plain = np.exp(self.strength * logs)
         plain /= plain[codes].mean()
         weights = plain[codes]
-        if isinstance(source := self.hardness_estimator_, ClassBiasForecaster):
-            weights = _lean_weights(source.proba_, codes, logs) ** self.strength
+        if is_forecast:
+            weights = _lean_weights(self.hardness_estimator_.proba_, codes, logs) ** self.strength
         self.class_hardness_ = pd.Series(hardness, pd.Index(self.classes_, name="class"))
         self.class_weight_ = dict(zip(self.classes_.tolist(), plain.tolist(), strict=True))
         self.sample_weight_ = weights / weights.mean()

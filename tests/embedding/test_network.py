@@ -39,6 +39,13 @@ def test_any_layer_of_a_module(module, device):
     assert_array_equal(embed(TENSOR.numpy()), found)
 
 
+def test_signals_keep_their_channels_and_a_headless_net_gives_its_output():
+    signals = IMAGES[:, :2, :, 0]
+    module = nn.Sequential(nn.Conv1d(2, 5, 3), nn.Flatten(), nn.Linear(30, 7), nn.LayerNorm(7))
+    assert ch.NetworkEmbedding(module, "0").fit_transform(signals).shape == (9, 5)
+    assert ch.NetworkEmbedding(module).fit_transform(signals).shape == (9, 7)
+
+
 def test_an_ensemble_member_survives_cloning(digits):
     X, y = digits
     net = ch.networks.lenet(max_epochs=1)

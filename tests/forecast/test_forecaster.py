@@ -106,6 +106,25 @@ def test_awkward_data(name):
     assert np.isfinite(found.ranking_.to_numpy()).all()
 
 
+def test_copies_of_a_row_do_not_vouch_for_it(digits):
+    X, y = digits
+    rows = np.r_[np.arange(600), np.tile(np.flatnonzero(y == 8), 2)]
+    once, thrice = (ClassBiasForecaster().fit(X[r], y[r]) for r in (slice(None), rows))
+    assert_allclose(thrice.class_hardness_, once.class_hardness_, rtol=0.3)
+
+
+def test_rows_that_repeat_by_chance_are_evidence():
+    X = np.random.default_rng(0).integers(0, 2, (400, 3))
+    assert ClassBiasForecaster().fit(X, X.sum(axis=1) % 2).hardness_.max() < 0.05
+
+
+def test_constant_columns_change_nothing():
+    X = np.random.default_rng(0).random((500, 2))
+    y = (X * 4).astype(int).sum(axis=1) % 2
+    narrow, wide = (ClassBiasForecaster().fit(np.c_[X, np.zeros((500, n))], y) for n in (0, 300))
+    assert_allclose(wide.class_hardness_, narrow.class_hardness_, atol=0.01)
+
+
 def test_a_rare_class_is_in_the_sample():
     X, y = on_a_line(2000)
     keep = (y < 4) | (np.arange(2000) < 50)

@@ -3,6 +3,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.special import softmax
+from sklearn.datasets import make_classification
 from sklearn.metrics import average_precision_score
 from sklearn.naive_bayes import GaussianNB
 
@@ -49,8 +50,15 @@ def test_a_table_keeps_its_index_in_any_order_and_columns_go_by_label():
     assert found.iloc[0].tolist()[:2] == ["Adelie", "Gentoo"]
     assert found.index[0] == 600
     assert suspect_labels(X.iloc[::-1], y.iloc[::-1]).sort_index().equals(found.sort_index())
-    proba = pd.DataFrame(forecast.proba_, X.index, forecast.classes_).iloc[:, ::-1]
+    proba = pd.DataFrame(forecast.proba_, X.index, forecast.classes_).iloc[::-1, ::-1]
     assert_allclose(suspect_labels(None, y, proba=proba)["suspicion"], found["suspicion"])
+
+
+def test_a_clean_minority_is_not_accused():
+    X, y = make_classification(1000, n_informative=5, weights=[0.95], flip_y=0, random_state=0)
+    found = suspect_labels(X, y)
+    assert (found.head(20)["label"] == 1).mean() < 0.5
+    assert (found.query("label == 1")["suggested"] == 0).mean() < 0.35
 
 
 def test_a_forecaster_of_other_labels_is_fitted_again():
@@ -65,7 +73,7 @@ def test_a_forecaster_of_other_labels_is_fitted_again():
     [
         (None, {}, "only if proba"),
         (np.eye(4), {"geometry": False}, "must be given"),
-        (np.eye(4), {"proba": np.full((3, 2), 0.5)}, "3 rows, but y has 4"),
+        (np.eye(4), {"proba": np.full((3, 2), 0.5)}, "3 rows, where 4"),
         (None, {"proba": np.full((4, 2), 3.0)}, "must hold probabilities"),
         (np.eye(4), {"proba": np.eye(4), "estimator": GaussianNB()}, "not both"),
     ],

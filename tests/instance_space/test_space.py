@@ -7,8 +7,10 @@ from scipy.optimize import minimize
 from scipy.stats import zscore
 from sklearn.linear_model import LogisticRegression
 from sklearn.naive_bayes import GaussianNB
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 
-from sklearn_classhard import InstanceSpace
+from sklearn_classhard import HardnessProfile, InstanceSpace
 from sklearn_classhard.instance_space._pilot import pilot
 from tests.samples import blobs, mixed
 
@@ -89,10 +91,13 @@ def test_hard_rows_lie_to_the_upper_left(seed):
     assert z2 > 0.4
 
 
-def test_new_rows_are_placed_by_their_labels():
+@pytest.mark.parametrize(
+    "measures", ["pyhard", make_pipeline(StandardScaler(), HardnessProfile("pyhard"))]
+)
+def test_new_rows_are_placed_by_their_labels(measures):
     X, y = blobs(400, d=3)
     X[:, 0] += 4 * y
-    space = InstanceSpace(LEARNERS).fit(X[:300], y[:300])
+    space = InstanceSpace(LEARNERS, measures=measures).fit(X[:300], y[:300])
     assert_array_equal(space.transform(X[:300]), space.embedding_)
     right, wrong = (
         space.transform(X[300:], labels) @ [-1, 1] for labels in (y[300:], (y[300:] + 1) % 3)

@@ -29,7 +29,7 @@ def test_equal_to_pymfe(name):
     with warnings.catch_warnings(action="ignore"):
         from pymfe.mfe import MFE
 
-        peer = MFE(GROUPS, summary=summary, random_state=0).fit(X.to_numpy(), y.to_numpy(object))
+        peer = MFE(GROUPS, summary=summary, random_state=0).fit(X.to_numpy(), np.array(list(y)))
         expected = pd.Series(*peer.extract()[::-1], dtype=float).replace([np.inf, -np.inf], np.nan)
     found = describe((X, y), GROUPS, summary=summary)
     assert set(expected.index) <= set(found.index)

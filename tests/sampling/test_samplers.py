@@ -4,6 +4,7 @@ import pytest
 from imblearn.pipeline import make_pipeline as make_sampling_pipeline
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
+from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import recall_score
 from sklearn.model_selection import GridSearchCV, cross_val_predict
@@ -47,6 +48,22 @@ def test_tiers_are_those_of_the_partitioner_and_no_class_is_emptied():
     assert set(found) == {*np.flatnonzero(tiers < 2), np.argsort(X[:, 0])[-3]}
     thirds = make_pipeline(FIRST_COLUMN, ch.HardnessPartitioner("quantile", threshold=1 / 3))
     assert len(HardnessPruner(thirds, drop=["easy", "medium"]).fit_resample(X, y)[1]) == 200
+
+
+@pytest.mark.parametrize("drop", ["easy", "hard"])
+def test_default_tiers_spare_most_of_every_class(drop, digits):
+    X, y = digits
+    keep = (y > 2) | (np.arange(600) < 100)
+    forecast = FrozenEstimator(ch.ClassBiasForecaster().fit(X[keep], y[keep]))
+    pruner = HardnessPruner(forecast, drop=drop)
+    shares = np.bincount(pruner.fit_resample(X[keep], y[keep])[1]) / np.bincount(y[keep])
+    assert pruner.hardness_estimator_ is forecast.estimator
+    assert 0.6 < shares.min() < 1
+
+
+def test_nothing_is_resampled_if_no_class_is_hard():
+    X, y = blobs()
+    assert_array_equal(HardnessResampler().fit(X + 50 * y[:, None], y).sample_indices_, range(240))
 
 
 def test_weights_by_hand():

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import sparse
 
-from .._table import Design, Schema, column_ranges
+from .._table import Design, Schema, check_table, column_ranges
 from .._validation import Floats, Matrix, Rows, to_dense
 
 
@@ -16,11 +16,12 @@ class TableSpace:
     """
 
     def __init__(self, X: Rows) -> None:
+        X = check_table(X)
         self.schema = Schema(X)
         values = self.schema.encode(X)
         self.design = None
         if sparse.issparse(values):
-            sizes = np.abs(column_ranges(values)).max(axis=0)
+            sizes = np.ptp(column_ranges(values), axis=0)
             self.scales = sparse.diags_array(1 / np.where(sizes > 0, sizes, 1))
             return
         self.design = Design(self.schema, values)
@@ -28,8 +29,8 @@ class TableSpace:
         self.has_gaps = np.isnan(values).any(axis=0)
 
     def transform(self, X: Rows) -> Matrix:
-        """Return the features of checked rows."""
-        values = self.schema.encode(X)
+        """Return the features."""
+        values = self.schema.encode(check_table(X))
         if self.design is None:
             values = values if sparse.issparse(values) else np.nan_to_num(values)
             return sparse.csr_array(values) @ self.scales
@@ -49,5 +50,6 @@ def _curve(column: Floats) -> tuple[Floats, Floats, float]:
         return np.zeros(1), np.zeros(1), 0.0
     # Two values are as far apart as the quartiles of a spread-out column.
     in_range = (values - values[0]) / (values[-1] - values[0]) / (1 if len(values) > 2 else 2)
-    places = in_range + (counts.cumsum() - counts / 2) / counts.sum()
+    # Rounded, the places are the very same numbers in any units.
+    places = np.round(in_range + (counts.cumsum() - counts / 2) / counts.sum(), 7)
     return values, places, float(np.average(places, weights=counts))

@@ -1,0 +1,82 @@
+"""What each command does."""
+
+from argparse import Namespace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from ..complexity import ComplexityProfile
+from ..datasets import Source, load_predictions, load_source
+from ..report import Report, check_folder, check_size, make_report, to_csv, write_folder
+from ._terminal import say
+
+MOST_COMPLEXITY_ROWS = 200_000
+# As many gaps between cells as 200,000 rows of 20 features have: about a quarter of an hour.
+MOST_COMPLEXITY_WORK = 20 * MOST_COMPLEXITY_ROWS**2
+
+
+def analyze(options: Namespace) -> None:
+    """Write a report, and print its summary."""
+    folder = options.out or Path(f"{Path(options.source).resolve().stem}-report")
+    check_folder(folder.expanduser(), Report.FILES)
+    source = _read(options)
+    path = options.predictions
+    report = make_report(
+        source,
+        quick=options.quick,
+        predictions=path and load_predictions(path, source, options.encoding),
+        model=options.model,
+        n_estimators=options.members,
+        max_rows=options.max_rows,
+        checkpoint=options.checkpoint,
+        device=options.device,
+        random_state=options.seed,
+    )
+    say(report)
+    say(f"The report is {report.save(folder)}")
+
+
+def complexity(options: Namespace) -> None:
+    """Print the complexity measures, and write them if asked to."""
+    profile = ComplexityProfile(options.measures, random_state=options.seed)
+    profile.get_feature_names_out()
+    if options.out:
+        check_folder(options.out, ["complexity.csv"])
+    source = _read(options)
+    check_size(source.y, MOST_COMPLEXITY_ROWS)
+    n_features = int(np.prod(source.X.shape[1:]))
+    if len(source.y) ** 2 * n_features > MOST_COMPLEXITY_WORK:
+        most = int((MOST_COMPLEXITY_WORK / n_features) ** 0.5)
+        raise ValueError(f"With {n_features:,} features the limit is {most:,} rows.")
+    by_class = profile.fit(source.X, source.y).per_class_
+    is_uneven = by_class.max() > by_class.min()
+    table = pd.DataFrame(
+        {
+            "all rows": profile.values_,
+            "hardest class": by_class.idxmax().astype(str).where(is_uneven, ""),
+            "its value": by_class.max(),
+        }
+    )
+    say("Higher is harder.")
+    say(table.reset_index().to_string(index=False, float_format="{:.3f}".format))
+    if options.out:
+        summary = {
+            "kind": "complexity",
+            "data": {"name": source.name, "shape": source.X.shape, "notes": source.notes},
+            "settings": source.settings | profile.get_params(),
+            "complexity": profile.values_.to_dict(),
+            "standard_errors": profile.standard_errors_.to_dict(),
+        }
+        write_folder(options.out, {"complexity.csv": to_csv(by_class)}, summary)
+        say(f"Each class's values are in {options.out / 'complexity.csv'}")
+
+
+def _read(options: Namespace) -> Source:
+    names = ("drop", "sheet", "encoding", "decimal", "data_home")
+    source = load_source(
+        options.source, options.target, **{name: getattr(options, name) for name in names}
+    )
+    size = f"{len(source.y):,} rows, {int(np.prod(source.X.shape[1:])):,} features"
+    say("\n".join([f"{source.name}: {size}", *source.notes]))
+    return source

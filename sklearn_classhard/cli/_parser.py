@@ -1,0 +1,90 @@
+"""The command's arguments."""
+
+import argparse
+from pathlib import Path
+from typing import NoReturn
+
+from .. import __version__
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        self.exit(2, f"classhard: error: {message} (see {self.prog} --help)\n")
+
+
+def make_parser() -> argparse.ArgumentParser:
+    """Return the parser of both commands."""
+    parser = _Parser(prog="classhard", description="Find which classes are hard for a classifier.")
+    parser.add_argument("--version", action="version", version=__version__)
+    commands = parser.add_subparsers(dest="command", required=True)
+
+    summary = "rank the classes, find suspect labels, and write a report"
+    analyze = commands.add_parser("analyze", help=summary, description=summary)
+    _add_source(analyze, "where to write the report (default: NAME-report)")
+    group = analyze.add_argument_group(
+        "class bias (by default, from an ensemble of small networks)"
+    )
+    either = group.add_mutually_exclusive_group().add_argument
+    either("--quick", action="store_true", help="forecast it, and train nothing")
+    either(
+        "--predictions",
+        type=Path,
+        metavar="FILE",
+        help="take it from your model's predicted labels or class scores",
+    )
+    add = group.add_argument
+    add("--model", default="auto", help="auto (default), mlp, patches, lenet or resnet56")
+    add("--members", type=int, default=10, metavar="N", help="the ensemble's size (default: 10)")
+    add(
+        "--max-rows",
+        type=int,
+        metavar="N",
+        help="rows to train on (default: 20,000, or 10,000 images)",
+    )
+    add(
+        "--checkpoint",
+        metavar="FOLDER",
+        help="train on all rows, and keep the work there to resume",
+    )
+    add("--device", default="auto", help="auto (default), cpu, cuda or cuda:N")
+
+    summary = "measure how hard the data is, overall and by class"
+    complexity = commands.add_parser("complexity", help=summary, description=summary)
+    _add_source(complexity, "where to write complexity.csv (default: only print)")
+    complexity.add_argument(
+        "--measures",
+        nargs="+",
+        default=["lorena"],
+        metavar="NAME",
+        help="lorena (default), overlap, or single ones",
+    )
+    return parser
+
+
+def _add_source(command: argparse.ArgumentParser, about_out: str) -> None:
+    command.add_argument(
+        "source",
+        metavar="SOURCE",
+        help="a CSV, TSV, Parquet, Excel or .npz file; a folder with a sub-folder of images for "
+        "each class; or digits, mnist, kmnist, fashion_mnist, cifar10 or cifar100",
+    )
+    command.add_argument("--target", metavar="COLUMN", help="a table's column of labels")
+    command.add_argument("--out", type=Path, metavar="FOLDER", help=about_out)
+    command.add_argument("--seed", type=int, default=0, metavar="N", help="(default: 0)")
+    add = command.add_argument_group("reading").add_argument
+    add(
+        "--drop",
+        action="append",
+        default=[],
+        metavar="COLUMN",
+        help="leave out a column; repeatable",
+    )
+    add("--sheet", metavar="NAME", help="the sheet of a workbook that has several")
+    add("--encoding", default="utf-8", metavar="NAME", help="of a text file (default: utf-8)")
+    add(
+        "--decimal",
+        choices=[".", ","],
+        metavar="MARK",
+        help=". or , if the numbers do not show which",
+    )
+    add("--data-home", metavar="FOLDER", help="where a named data set is, or is downloaded to")

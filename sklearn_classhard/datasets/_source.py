@@ -1,0 +1,54 @@
+"""Labelled rows from a user's file, ready to be analysed."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from .._validation import Rows
+
+
+@dataclass(repr=False, eq=False)
+class Source:
+    """What `load_source` read.
+
+    Attributes
+    ----------
+    name : str
+        What to call the data.
+    X : DataFrame or ndarray
+        The features or images of the labelled rows.
+    y : ndarray of shape (n_samples,)
+        Their labels.
+    rows : DataFrame of shape (n_samples, ...)
+        What identifies them, such as a file's name. Its index is their position in the input.
+    n_input : int
+        The rows of the input, with any that lack a label.
+    test : tuple or None
+        Test rows and labels, if the file has them.
+    notes : list of str
+        What was set aside or changed, in words.
+    settings : dict
+        How a table was read.
+    """
+
+    name: str
+    X: Rows
+    y: NDArray[Any]
+    rows: pd.DataFrame
+    n_input: int
+    test: tuple[Rows, NDArray[Any]] | None = None
+    notes: list[str] = field(default_factory=list)
+    settings: dict[str, Any] = field(default_factory=dict)
+
+    @classmethod
+    def of_arrays(cls, name: str, X: Rows, y: Any, **others: Any) -> "Source":
+        """Wrap rows that are known only by their position."""
+        return cls(name, X, np.asarray(y), pd.DataFrame(index=range(len(y))), len(y), **others)
+
+
+def count(n: int, noun: str, plural: str | None = None) -> str:
+    """Write a number with its noun."""
+    return f"{n:,} {noun if n == 1 else plural or noun + 's'}"

@@ -1,0 +1,25 @@
+"""Displays in scikit-learn's style. Importing this loads matplotlib."""
+
+from ._base import Display
+from ._classes import ClassPairDisplay, RankIntervalDisplay, RunningAccuracyDisplay, TierDisplay
+from ._measures import (
+    ComplexityRadarDisplay,
+    CorrelationDisplay,
+    DimensionDisplay,
+    ScoreCurveDisplay,
+)
+from ._rows import GalleryDisplay, InstanceSpaceDisplay
+
+__all__ = [
+    "ClassPairDisplay",
+    "ComplexityRadarDisplay",
+    "CorrelationDisplay",
+    "DimensionDisplay",
+    "Display",
+    "GalleryDisplay",
+    "InstanceSpaceDisplay",
+    "RankIntervalDisplay",
+    "RunningAccuracyDisplay",
+    "ScoreCurveDisplay",
+    "TierDisplay",
+]

@@ -1,0 +1,129 @@
+"""What the displays share."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable
+from typing import Any, Self
+
+import matplotlib as mpl
+from sklearn.pipeline import Pipeline
+
+# From Okabe and Ito's palette, which stays distinct under colour blindness.
+BLUE, ORANGE, GREEN, RED, PINK, SKY, GREY = (
+    "#0072B2",
+    "#E69F00",
+    "#009E73",
+    "#D55E00",
+    "#CC79A7",
+    "#56B4E9",
+    "#B8BDC4",
+)
+TIER_COLORS = (BLUE, GREY, RED)
+LINE_COLORS = (RED, ORANGE, PINK, GREEN, BLUE, SKY)
+
+
+class Display(ABC):
+    """Base class of the displays. `plot` leaves the axes in `ax_` and the figure in `figure_`."""
+
+    polar = False
+
+    @property
+    def figsize(self) -> tuple[float, float]:
+        """The size in inches that suits the content."""
+        return 5.6, 3.6
+
+    @abstractmethod
+    def _draw(self, ax: Any) -> None:
+        """Draw on the axes."""
+
+    def plot(self, ax: Any = None) -> Self:
+        """Draw the display.
+
+        Parameters
+        ----------
+        ax : matplotlib Axes, default=None
+            Where to draw. By default, a new figure of a suitable size.
+
+        Returns
+        -------
+        self : object
+            The display, with `ax_` and `figure_`.
+        """
+        if ax is None:
+            from matplotlib import pyplot
+
+            ax = pyplot.figure(figsize=self.figsize, layout="constrained").add_subplot(
+                polar=self.polar
+            )
+        elif self.polar and ax.name != "polar":
+            figure, place = ax.figure, ax.get_subplotspec() or ax.get_position().bounds
+            ax.remove()
+            add = figure.add_axes if isinstance(place, tuple) else figure.add_subplot
+            ax = add(place, polar=True)
+        if not self.polar:
+            ax.spines[["top", "right"]].set_visible(False)
+        self._draw(ax)
+        self.ax_, self.figure_ = ax, ax.figure
+        return self
+
+
+def plain(label: object) -> str:
+    """Shorten a user's text, and keep matplotlib from reading it as mathematics."""
+    text = " ".join(str(label).split())
+    text = text if len(text) <= 24 else f"{text[:14]}…{text[-9:]}"
+    return text.replace("$", r"\$")
+
+
+def label_rows(ax: Any, labels: Iterable[object]) -> None:
+    """Name the rows of a chart from the top down, or every few if they would not fit."""
+    names = [plain(label) for label in labels]
+    size, step = _fit_text(
+        len(names), ax.get_position().height * ax.figure.bbox.height / ax.figure.dpi
+    )
+    ax.set_yticks(range(0, len(names), step), names[::step], fontsize=size)
+    ax.set_ylim(len(names) - 0.5, -0.5)
+    ax.tick_params(axis="y", length=0)
+
+
+def label_columns(ax: Any, labels: Iterable[object]) -> None:
+    """Name the columns of a chart, as `label_rows` does its rows."""
+    names = [plain(label) for label in labels]
+    size, step = _fit_text(
+        len(names), ax.get_position().width * ax.figure.bbox.width / ax.figure.dpi
+    )
+    turn = 90 if max(map(len, names)) > 2 or len(names) > 30 else 0
+    ax.set_xticks(range(0, len(names), step), names[::step], fontsize=size, rotation=turn)
+    ax.tick_params(axis="x", length=0)
+
+
+def rows_size(n_rows: int) -> tuple[float, float]:
+    """Return the size of a figure with a line for each of `n_rows`."""
+    return 5.6, min(1.1 + n_rows * (0.24 if n_rows <= 30 else 0.14), 18)
+
+
+def add_legend(ax: Any, handles: list[Any], labels: Iterable[object], **options: Any) -> None:
+    """Put a legend above the axes."""
+    options = {"loc": "lower left", "bbox_to_anchor": (0, 1), "ncols": 3} | options
+    legend = ax.legend(handles, ["-"] * len(handles), frameon=False, fontsize=9, **options)
+    # Passed to legend itself, a label that starts with an underscore could be left out.
+    for text, label in zip(legend.get_texts(), labels, strict=True):
+        text.set_text(plain(label))
+
+
+def find(estimator: Any, attribute: str) -> Any:
+    """Return the estimator, or the last step of a pipeline or search, that has `attribute`."""
+    if not hasattr(estimator, attribute):
+        estimator = getattr(estimator, "best_estimator_", estimator)
+    steps = (
+        [step for _, step in estimator.steps] if isinstance(estimator, Pipeline) else [estimator]
+    )
+    for step in reversed(steps):
+        if getattr(step, attribute, None) is not None:
+            return step
+    raise ValueError(
+        f"This display needs a fitted estimator with {attribute}; got {estimator!r:.80}."
+    )
+
+
+def _fit_text(n_labels: int, inches: float) -> tuple[float, int]:
+    points = 72 * inches / n_labels / 1.05
+    return max(5, min(points, mpl.rcParams["font.size"])), max(1, -int(-5 // points))

@@ -1,0 +1,188 @@
+"""Displays with a line, a bar or a cell for each class."""
+
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from matplotlib.ticker import MaxNLocator, PercentFormatter
+
+from .._validation import check_option
+from ..bias import ClassStability, class_stability
+from ..hardness import TIERS
+from ._base import (
+    BLUE,
+    GREY,
+    LINE_COLORS,
+    TIER_COLORS,
+    Display,
+    add_legend,
+    find,
+    label_columns,
+    label_rows,
+    rows_size,
+)
+
+
+def _stability(estimator: Any) -> ClassStability:
+    if isinstance(estimator, ClassStability):
+        return estimator
+    known = getattr(estimator, "stability_", None) or getattr(estimator, "stability", None)
+    return known or class_stability(find(estimator, "member_accuracy_"))
+
+
+class RankIntervalDisplay(Display):
+    """Each class's rank, or accuracy, with its interval. The hardest is at the top.
+
+    Parameters
+    ----------
+    classes : DataFrame
+        As in `ClassStability`.
+    quantity : {"rank", "accuracy"}, default="rank"
+        What to show.
+    """
+
+    def __init__(self, classes: pd.DataFrame, quantity: str = "rank") -> None:
+        check_option("quantity", quantity, ("rank", "accuracy"))
+        self.classes, self.quantity = classes, quantity
+
+    @classmethod
+    def from_estimator(cls, estimator: Any, *, quantity: str = "rank", ax: Any = None) -> Self:
+        """Plot a fitted ensemble or forecaster, a `ClassStability` or an `Analysis` on `ax`."""
+        return cls(_stability(estimator).classes, quantity).plot(ax)
+
+    @property
+    def figsize(self) -> tuple[float, float]:
+        """The size in inches that suits the content."""
+        return rows_size(len(self.classes))
+
+    def _draw(self, ax: Any) -> None:
+        middle, low, high = (self.classes[self.quantity + end] for end in ("", "_low", "_high"))
+        rows = np.arange(len(middle))
+        ax.hlines(rows, low, high, color=BLUE, alpha=0.35, linewidth=5, capstyle="round")
+        (self.points_,) = ax.plot(middle, rows, "o", color=BLUE, markersize=5)
+        label_rows(ax, middle.index)
+        ax.grid(axis="x", color="0.92")
+        if self.quantity == "rank":
+            ax.xaxis.set_major_locator(MaxNLocator(integer=True))
+        else:
+            ax.xaxis.set_major_formatter(PercentFormatter(1))
+        ax.set_xlabel("Rank (1 is hardest)" if self.quantity == "rank" else "Accuracy")
+
+
+class RunningAccuracyDisplay(Display):
+    """Each class's mean accuracy as the ensemble grows. The six hardest are named.
+
+    Parameters
+    ----------
+    running_accuracy : DataFrame of shape (n_members, n_classes)
+        As in `ClassStability`.
+    """
+
+    def __init__(self, running_accuracy: pd.DataFrame) -> None:
+        self.running_accuracy = running_accuracy
+
+    @classmethod
+    def from_estimator(cls, estimator: Any, *, ax: Any = None) -> Self:
+        """Plot a fitted ensemble, a `ClassStability` or an `Analysis` on `ax`."""
+        return cls(_stability(estimator).running_accuracy).plot(ax)
+
+    def _draw(self, ax: Any) -> None:
+        table = self.running_accuracy.iloc[:, self.running_accuracy.iloc[-1].argsort(kind="stable")]
+        self.lines_ = ax.plot(table.index, table.to_numpy(), color=GREY, linewidth=0.8)
+        named = self.lines_[: len(LINE_COLORS)]
+        for line, color, marker in zip(named, LINE_COLORS, "os^Dv*", strict=False):
+            line.set(
+                color=color,
+                linewidth=1.8,
+                marker=marker,
+                markersize=4,
+                markevery=-(-len(table) // 10),
+                zorder=3,
+            )
+        add_legend(ax, named, table.columns[: len(named)])
+        ax.xaxis.set_major_locator(MaxNLocator(integer=True))
+        ax.yaxis.set_major_formatter(PercentFormatter(1))
+        ax.set(xlabel="Members", ylabel="Mean accuracy")
+
+
+class TierDisplay(Display):
+    """The share of each class in each tier, the class with most hard rows at the top.
+
+    Parameters
+    ----------
+    rates : DataFrame of shape (n_classes, 3)
+        The columns "easy", "medium" and "hard".
+    """
+
+    def __init__(self, rates: pd.DataFrame) -> None:
+        self.rates = rates
+
+    @classmethod
+    def from_estimator(cls, estimator: Any, *, measure: str | None = None, ax: Any = None) -> Self:
+        """Plot one `measure`, by default the first, of a fitted scorer or its pipeline on `ax`."""
+        rates = find(estimator, "tier_rates_").tier_rates_
+        measure = rates["hard"].columns[0] if measure is None else measure
+        check_option("measure", measure, list(rates["hard"]))
+        return cls(rates.xs(measure, axis=1, level=1)).plot(ax)
+
+    @property
+    def figsize(self) -> tuple[float, float]:
+        """The size in inches that suits the content."""
+        return rows_size(len(self.rates) + 1)
+
+    def _draw(self, ax: Any) -> None:
+        rates = self.rates.sort_values(["hard", "easy"], ascending=[False, True], kind="stable")
+        left, self.bars_ = np.zeros(len(rates)), []
+        for tier, color in zip(TIERS[::-1], TIER_COLORS[::-1], strict=True):
+            self.bars_.append(ax.barh(range(len(rates)), rates[tier], left=left, color=color))
+            left = left + rates[tier].to_numpy()
+        add_legend(ax, self.bars_, TIERS[::-1])
+        label_rows(ax, rates.index)
+        ax.xaxis.set_major_formatter(PercentFormatter(1))
+        ax.set(xlabel="Share of the class", xlim=(0, 1))
+
+
+class ClassPairDisplay(Display):
+    """A heat map of each two classes. The diagonal is left blank.
+
+    Parameters
+    ----------
+    matrix : DataFrame of shape (n_classes, n_classes)
+        The values. Its axes' names label the plot.
+    name : str, default=""
+        What the values are.
+    """
+
+    def __init__(self, matrix: pd.DataFrame, name: str = "") -> None:
+        self.matrix, self.name = matrix, name
+
+    @classmethod
+    def from_estimator(cls, estimator: Any, *, measure: str | None = None, ax: Any = None) -> Self:
+        """Plot a forecaster's confusion, or a pair `measure` of a `ComplexityProfile`, on `ax`."""
+        if not hasattr(estimator, "pairwise_"):
+            return cls(find(estimator, "confusion_").confusion_, "Share of the class").plot(ax)
+        measure = next(iter(estimator.pairwise_), "") if measure is None else measure
+        check_option("measure", measure, estimator.pairwise_)
+        return cls(estimator.pairwise_[measure], measure).plot(ax)
+
+    @property
+    def figsize(self) -> tuple[float, float]:
+        """The size in inches that suits the content."""
+        side = float(np.clip(3 + 0.1 * len(self.matrix), 3.6, 12))
+        return side + 1.2, side + 0.4
+
+    def _draw(self, ax: Any) -> None:
+        values = np.ma.masked_array(self.matrix, np.eye(len(self.matrix), dtype=bool))
+        self.image_ = ax.imshow(
+            values, cmap="Oranges", vmin=0, vmax=values.max() or 1, interpolation="none"
+        )
+        ax.set_facecolor("0.85")
+        ax.figure.colorbar(self.image_, ax=ax, label=self.name, shrink=0.7)
+        label_rows(ax, self.matrix.index)
+        label_columns(ax, self.matrix.columns)
+        ax.set(ylabel=self.matrix.index.name, xlabel=self.matrix.columns.name)
+        if len(values) <= 10:
+            for row, column in np.argwhere(values.filled(0) >= 0.005):
+                color = "white" if values[row, column] > 0.6 * values.max() else "black"
+                text = f"{values[row, column]:.2f}".lstrip("0")
+                ax.text(column, row, text, ha="center", va="center", color=color, fontsize=8)

@@ -1,0 +1,218 @@
+"""Displays of the measures themselves, and of how well they predict class bias."""
+
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from matplotlib.patches import Patch
+from matplotlib.ticker import PercentFormatter, ScalarFormatter
+from numpy.typing import ArrayLike
+
+from .._validation import Floats, check_option, quote
+from ..hardness import TIERS, HardnessPartitioner
+from ._base import (
+    BLUE,
+    GREY,
+    LINE_COLORS,
+    TIER_COLORS,
+    Display,
+    add_legend,
+    find,
+    label_rows,
+    plain,
+    rows_size,
+)
+
+
+def read_scores(estimator: Any, measure: str | None) -> tuple[Floats, str]:
+    """Return one column of a fitted metric's hardness, and its name."""
+    metric = find(estimator, "hardness_")
+    names = list(metric.get_feature_names_out())
+    measure = (
+        names[0] if measure is None else f"neg_{measure}" if f"neg_{measure}" in names else measure
+    )
+    check_option("measure", measure, names)
+    return metric.hardness_.reshape(-1, len(names))[:, names.index(measure)], measure
+
+
+class ScoreCurveDisplay(Display):
+    """The sorted scores of the rows, coloured by tier.
+
+    Parameters
+    ----------
+    scores, tiers : array-like of shape (n_samples,)
+        Each row's hardness, and its tier from 0 to 2.
+    name : str, default="Hardness"
+        What the scores are.
+    """
+
+    def __init__(self, scores: ArrayLike, tiers: ArrayLike, name: str = "Hardness") -> None:
+        self.scores, self.tiers, self.name = scores, tiers, name
+
+    @classmethod
+    def from_estimator(cls, estimator: Any, *, measure: str | None = None, ax: Any = None) -> Self:
+        """Plot one `measure` of a fitted metric on `ax`, tiered as its pipeline does, if any."""
+        scores, name = read_scores(estimator, measure)
+        steps = getattr(
+            getattr(estimator, "best_estimator_", estimator), "named_steps", {}
+        ).values()
+        settings: Any = next(
+            (s.get_params() for s in steps if isinstance(s, HardnessPartitioner)), {}
+        )
+        return cls(
+            scores, np.ravel(HardnessPartitioner(**settings).fit_transform(scores[:, None])), name
+        ).plot(ax)
+
+    def _draw(self, ax: Any) -> None:
+        order = np.argsort(self.scores, kind="stable")
+        scores, tiers = np.asarray(self.scores)[order], np.asarray(self.tiers)[order]
+        self.lines_, names = [], []
+        for tier in np.unique(tiers):
+            rows = np.flatnonzero(tiers == tier)
+            shown = rows[np.unique(np.linspace(0, len(rows) - 1, 500).astype(int))]
+            color, places = TIER_COLORS[tier], (shown + 0.5) / len(scores)
+            self.lines_ += ax.plot(
+                places, scores[shown], color=color, linewidth=2.5, marker="." * (len(rows) < 20)
+            )
+            ax.axvspan(
+                rows[0] / len(scores), (rows[-1] + 1) / len(scores), color=color, alpha=0.1, lw=0
+            )
+            names.append(f"{TIERS[tier]} ({len(rows) / len(scores):.0%})")
+        add_legend(ax, self.lines_, names)
+        ax.xaxis.set_major_formatter(PercentFormatter(1))
+        ax.set(xlabel="Rows, from easiest to hardest", ylabel=plain(self.name), xlim=(0, 1))
+
+
+class CorrelationDisplay(Display):
+    """Each measure's correlation with class accuracy, with its significance and any interval.
+
+    Parameters
+    ----------
+    correlations : DataFrame
+        A row a measure: `correlation`, `p_value` and, optionally, `low` and `high`.
+    """
+
+    def __init__(self, correlations: pd.DataFrame) -> None:
+        self.correlations = correlations
+
+    @classmethod
+    def from_estimator(cls, estimator: Any, *, ax: Any = None) -> Self:
+        """Plot a fitted scorer or its pipeline on `ax`, or the class means of an `Analysis`."""
+        table = getattr(estimator, "correlations", None)
+        if table is None or table.empty:
+            return cls(find(estimator, "correlations_").correlations_).plot(ax)
+        return cls(
+            table.query("statistic == 'mean' and space == 'input'").set_index("measure")
+        ).plot(ax)
+
+    @property
+    def figsize(self) -> tuple[float, float]:
+        """The size in inches that suits the content."""
+        return rows_size(len(self.correlations) + 1)
+
+    def _draw(self, ax: Any) -> None:
+        table = self.correlations.sort_values("correlation", kind="stable")
+        rows = np.arange(len(table))
+        self.bars_ = ax.barh(
+            rows, table["correlation"], color=np.where(table["p_value"] < 0.05, BLUE, GREY)
+        )
+        if "low" in table:
+            ax.hlines(rows, table["low"], table["high"], color="0.15", linewidth=1)
+        for row, p in enumerate(table["p_value"]):
+            ax.text(1.03, row, "*" * int(np.sum(p < np.array([0.05, 0.01, 0.001]))), va="center")
+        ax.axvline(0, color="0.3", linewidth=0.8)
+        label_rows(ax, table.index)
+        add_legend(ax, [Patch(color=BLUE), Patch(color=GREY)], ["p < 0.05", "not significant"])
+        ax.set(xlabel="Correlation with class accuracy", xlim=(-1.05, 1.15))
+
+
+class DimensionDisplay(Display):
+    """How well hardness predicts class bias at each number of principal components.
+
+    Parameters
+    ----------
+    scores : DataFrame
+        A row for each number of components, and a column a line. Greater is better.
+    """
+
+    def __init__(self, scores: pd.DataFrame) -> None:
+        self.scores = scores
+
+    @classmethod
+    def from_estimator(cls, estimator: Any, *, ax: Any = None) -> Self:
+        """Plot a fitted search over ``n_components`` on `ax`: a line for each other setting."""
+        results = find(estimator, "cv_results_").cv_results_
+        settings = pd.DataFrame([{k: str(v) for k, v in p.items()} for p in results["params"]])
+        names = [name for name in settings if name.endswith("n_components")]
+        if len(names) != 1:
+            raise ValueError(f"The search must vary one n_components; it varies {quote(settings)}.")
+        sizes = pd.to_numeric(settings.pop(names[0]), errors="coerce")
+        lines = [", ".join(map(str, row)) for row in settings.to_numpy()]
+        scores = pd.Series(results["mean_test_score"]).groupby([sizes, lines]).mean().unstack()
+        return cls(scores).plot(ax)
+
+    def _draw(self, ax: Any) -> None:
+        scores = self.scores.iloc[:, np.argsort(-self.scores.max().to_numpy(), kind="stable")]
+        self.lines_ = ax.plot(scores.index, scores.to_numpy(), color=GREY, linewidth=0.8)
+        named = self.lines_[: len(LINE_COLORS)]
+        for line, color, marker in zip(named, LINE_COLORS, "os^Dv*", strict=False):
+            line.set(color=color, linewidth=1.8, marker=marker, zorder=3)
+        if scores.shape[1] > 1:
+            add_legend(ax, named, scores.columns[: len(named)], ncols=2)
+        ax.set_xscale("log", base=2)
+        ax.xaxis.set_major_formatter(ScalarFormatter())
+        ax.set(xlabel="Principal components", ylabel="Score (1 ranks the classes perfectly)")
+
+
+class ComplexityRadarDisplay(Display):
+    """Complexity measures on the spokes of a wheel. Farther out is harder.
+
+    Parameters
+    ----------
+    values : DataFrame
+        A row for each outline, and a column a measure, from 0 to 1.
+    """
+
+    polar = True
+
+    def __init__(self, values: pd.DataFrame) -> None:
+        self.values = values
+
+    @classmethod
+    def from_estimator(cls, estimator: Any, *, classes: ArrayLike = (), ax: Any = None) -> Self:
+        """Plot a fitted `ComplexityProfile`, and up to five of its `classes`, on `ax`.
+
+        Measures that are not from 0 to 1 are left out.
+        """
+        profile = find(estimator, "per_class_")
+        parts = [
+            profile.values_.to_frame("all rows").T,
+            profile.per_class_.loc[list(np.asarray(classes)[:5])],
+        ]
+        return cls(pd.concat(parts).drop(columns=["d3", "icsv", "t2"], errors="ignore")).plot(ax)
+
+    @property
+    def figsize(self) -> tuple[float, float]:
+        """The size in inches that suits the content."""
+        return 5.2, 5.0
+
+    def _draw(self, ax: Any) -> None:
+        angles = np.linspace(0, 2 * np.pi, self.values.shape[1] + 1)
+        self.lines_ = []
+        styles = zip(
+            self.values.to_numpy(),
+            (BLUE, *LINE_COLORS[:4], "0.2"),
+            ["-", "--", ":", "-."] * 2,
+            strict=False,
+        )
+        for values, color, style in styles:
+            self.lines_ += ax.plot(angles, np.r_[values, values[0]], color=color, linestyle=style)
+        ax.fill(*self.lines_[0].get_data(), color=BLUE, alpha=0.15)
+        ax.set_xticks(angles[:-1], list(map(plain, self.values)), fontsize=9)
+        ax.set_yticks([0.25, 0.5, 0.75], ["", "0.5", ""], color="0.4", fontsize=8)
+        ax.set(ylim=(0, 1), theta_offset=np.pi / 2, theta_direction=-1)
+        ax.grid(color="0.88")
+        if len(self.lines_) > 1:
+            add_legend(
+                ax, self.lines_, self.values.index[: len(self.lines_)], bbox_to_anchor=(-0.1, 1.07)
+            )

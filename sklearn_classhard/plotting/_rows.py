@@ -1,0 +1,153 @@
+"""Displays of single rows."""
+
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+import shapely
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator
+
+from .._images import Images, check_images, tile_images
+from .._validation import Rows, check_option, encode_labels
+from ._base import LINE_COLORS, Display, add_legend, find, label_rows, plain
+from ._measures import read_scores
+
+
+class InstanceSpaceDisplay(Display):
+    """The rows of an instance space, coloured by loss, with the learners' footprints.
+
+    Parameters
+    ----------
+    embedding : DataFrame of shape (n_samples, 2)
+        The rows' places.
+    losses : Series of shape (n_samples,)
+        Their colours. Its name labels the scale.
+    footprints : Series
+        Shapely shapes, by learner.
+    """
+
+    def __init__(self, embedding: pd.DataFrame, losses: pd.Series, footprints: pd.Series) -> None:
+        self.embedding, self.losses, self.footprints = embedding, losses, footprints
+
+    @classmethod
+    def from_estimator(
+        cls, estimator: Any, *, learner: str | None = None, kind: str = "good", ax: Any = None
+    ) -> Self:
+        """Plot a fitted `InstanceSpace` on `ax`: one `learner` or all, where "good" or "best"."""
+        space = find(estimator, "footprints_")
+        check_option("kind", kind, ("good", "best"))
+        shapes = space.footprints_.loc[kind].sort_values("area", ascending=False)["shape"]
+        if learner is None:
+            return cls(
+                space.embedding_, space.losses_.mean(axis=1).rename("Mean loss"), shapes
+            ).plot(ax)
+        check_option("learner", learner, list(space.losses_))
+        return cls(space.embedding_, space.losses_[learner].rename("Loss"), shapes[[learner]]).plot(
+            ax
+        )
+
+    @property
+    def figsize(self) -> tuple[float, float]:
+        """The size in inches that suits the content."""
+        return 6.2, 5.2
+
+    def _draw(self, ax: Any) -> None:
+        order = np.argsort(self.losses.to_numpy(), kind="stable")
+        losses, size = self.losses.to_numpy()[order], np.clip(6000 / len(order), 1.5, 20)
+        self.points_ = ax.scatter(
+            *self.embedding.to_numpy()[order].T, s=size, c=losses, cmap="cividis", linewidths=0,
+            vmax=np.quantile(losses, 0.99, method="higher"), rasterized=len(order) > 2000,
+        )  # fmt: skip
+        ax.figure.colorbar(self.points_, ax=ax, label=plain(self.losses.name), shrink=0.7)
+        shapes, handles = self.footprints[~shapely.is_empty(self.footprints.to_numpy())], []
+        for shape, color, style in zip(
+            shapes, (*LINE_COLORS, "0.2"), ["-", "--", ":", "-."] * 2, strict=False
+        ):
+            for ring in shapely.get_rings(shapely.get_parts(shape)):
+                ax.plot(
+                    *shapely.get_coordinates(ring).T, color=color, linestyle=style, linewidth=1.3
+                )
+            handles.append(ax.lines[-1])
+        if handles:
+            add_legend(ax, handles, shapes.index[: len(handles)])
+        ax.set(xlabel="z1", ylabel="z2")
+
+
+class GalleryDisplay(Display):
+    """The easiest and the hardest images of each class, the hardest class at the top.
+
+    Parameters
+    ----------
+    images : ndarray of shape (n_samples, height, width, channels)
+        The images.
+    labels, scores : array-like of shape (n_samples,)
+        Their classes and their hardness.
+    n_images : int, default=5
+        How many to show at each end.
+    max_classes : int, default=20
+        How many classes to show.
+    """
+
+    def __init__(
+        self,
+        images: Images,
+        labels: ArrayLike,
+        scores: ArrayLike,
+        n_images: int = 5,
+        max_classes: int = 20,
+    ) -> None:
+        self.images, self.labels, self.scores = images, labels, scores
+        self.n_images, self.max_classes = n_images, max_classes
+
+    @classmethod
+    def from_estimator(
+        cls,
+        estimator: Any,
+        X: Rows,
+        y: ArrayLike,
+        *,
+        measure: str | None = None,
+        n_images: int = 5,
+        max_classes: int = 20,
+        ax: Any = None,
+    ) -> Self:
+        """Plot on `ax` the images `X` that a metric or its pipeline was fitted on with `y`."""
+        scores, images = (
+            read_scores(estimator, measure)[0],
+            check_images(X, BaseEstimator(), reset=True),
+        )
+        if len(images) != len(scores):
+            raise ValueError(f"X has {len(images)} images, but {len(scores)} were fitted.")
+        return cls(images, y, scores, n_images, max_classes).plot(ax)
+
+    @property
+    def figsize(self) -> tuple[float, float]:
+        """The size in inches that suits the content."""
+        return 1.6 + 0.9 * self.n_images, 0.6 + 0.45 * min(
+            len(np.unique(self.labels)), self.max_classes
+        )
+
+    def _draw(self, ax: Any) -> None:
+        scores, n = np.asarray(self.scores), self.n_images
+        classes, codes = encode_labels(self.labels, len(scores))
+        shown = np.argsort(-np.bincount(codes, scores) / np.bincount(codes), kind="stable")[
+            : self.max_classes
+        ]
+        self.indices_ = np.full((len(shown), 2 * n + 1), -1)
+        for line, code in zip(self.indices_, shown, strict=True):
+            rows = np.flatnonzero(codes == code)[np.argsort(scores[codes == code], kind="stable")]
+            n_easy, n_hard = min(n, len(rows) // 2), min(n, -(-len(rows) // 2))
+            line[:n_easy], line[len(line) - n_hard :] = rows[:n_easy], rows[len(rows) - n_hard :]
+        sheet = tile_images(self.images, self.indices_, margin=1)
+        extent = (-0.5, 2 * n + 0.5, len(shown) - 0.5, -0.5)
+        self.image_ = ax.imshow(
+            sheet,
+            extent=extent,
+            interpolation="nearest",
+            aspect=self.images.shape[1] / self.images.shape[2],
+        )
+        label_rows(ax, classes[shown])
+        ax.set_xticks([(n - 1) / 2, (3 * n + 1) / 2], ["Easiest", "Hardest"])
+        ax.tick_params(length=0, labeltop=True, labelbottom=False)
+        ax.spines[:].set_visible(False)

@@ -1,0 +1,8 @@
+"""The whole study as one page. Importing this loads matplotlib."""
+
+from ._folder import check_folder, write_folder
+from ._report import Report, make_report
+from ._spreadsheet import to_csv
+from ._study import check_size
+
+__all__ = ["Report", "check_folder", "check_size", "make_report", "to_csv", "write_folder"]

@@ -1,0 +1,123 @@
+import base64
+import json
+import re
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from sklearn_classhard import make_report
+from sklearn_classhard.report import to_csv
+from tests.report.conftest import HOSTILE
+from tests.samples import DATA
+
+
+def contents(folder):
+    return {path.name: path.read_bytes() for path in folder.iterdir()}
+
+
+def test_the_files(report, tmp_path):
+    folder = report.save(tmp_path / "a/b").parent
+    classes, samples = (pd.read_csv(folder / name) for name in ("classes.csv", "samples.csv"))
+    assert classes.columns[0] == "class"
+    assert classes["accuracy"].is_monotonic_increasing
+    assert set(classes["class"]) == {HOSTILE["Adelie"], "'=1+1", "$x_$"}
+    assert list(samples)[:4] == ["row", "class", "hardness", "tier"]
+    assert samples["row"].tolist() == list(range(344))
+    assert samples.query("suspect")[["row", "suggested"]].to_numpy().tolist() == [[200, "'=1+1"]]
+    summary = json.loads((folder / "summary.json").read_text())
+    assert summary["sklearn_classhard_result"] == 1
+    assert summary["settings"] == {"class_bias": "forecast", "seed": 0, "device": "auto"}
+
+
+def test_labels_stay_text_in_the_page_and_its_figures(report):
+    assert "<script>alert" not in report.html
+    assert "<img src=x" not in report.html
+    assert "<script>" not in report._repr_html_()
+    figure = base64.b64decode(re.search(r"svg\+xml;base64,([^\"]+)", report.html)[1]).decode()
+    assert all(f">{text}" in figure for text in ("$x_$<", "=1+1<", "&lt;/script&gt;"))
+
+
+def test_only_formulas_get_an_apostrophe():
+    cells = ["=a", " +b", "@c", "-d", "-1", "-1+1", "a=b"]
+    lines = to_csv(pd.DataFrame({"=x": cells, "n": -1.5}).set_index("=x")).split("\r\n")
+    assert [line.split(",")[0] for line in lines[:-1]] == [
+        "'=x",
+        "'=a",
+        "' +b",
+        "'@c",
+        "'-d",
+        "-1",
+        "'-1+1",
+        "a=b",
+    ]
+    assert lines[1] == "'=a,-1.5"
+
+
+def test_predictions_give_the_class_bias(image_report, digits):
+    y, first = digits[1][:300], image_report.classes.iloc[0]
+    assert first.name == 3
+    assert first["accuracy"] == pytest.approx(np.mean(np.flatnonzero(y == 3) % 2))
+    assert first["confused_with"] == 5
+    assert "\u201c3\u201d is clearly the hardest" in image_report.findings["How sure that is"]
+
+
+def test_an_earlier_report_is_replaced_and_other_files_are_left(report, image_report, tmp_path):
+    (tmp_path / "notes.txt").write_text("mine")
+    report.save(tmp_path)
+    image_report.save(tmp_path)
+    assert len(pd.read_csv(tmp_path / "classes.csv")) == 10
+    assert contents(tmp_path).keys() == {"notes.txt", "summary.json", *report.FILES}
+
+
+def test_a_folder_of_format_1_is_known_as_ours(report, tmp_path):
+    for path in (DATA / "result_1").iterdir():
+        (tmp_path / path.name).write_bytes(path.read_bytes())
+    assert report.save(tmp_path).stat().st_size > 10_000
+
+
+@pytest.mark.parametrize("name", ["classes.csv", "summary.json"])
+@pytest.mark.parametrize("after_a_report", [False, True])
+def test_a_file_that_is_not_ours_is_never_overwritten(name, after_a_report, report, tmp_path):
+    if after_a_report:
+        report.save(tmp_path)
+    (tmp_path / name).write_text("{}")
+    before = contents(tmp_path)
+    with pytest.raises(FileExistsError, match="not written by this command"):
+        report.save(tmp_path)
+    assert contents(tmp_path) == before
+
+
+def test_a_failure_midway_leaves_the_old_report_whole(report, image_report, tmp_path, monkeypatch):
+    report.save(tmp_path)
+    before, replace = contents(tmp_path), Path.replace
+
+    def locked(path, target):
+        if path.name == "samples.csv":
+            raise PermissionError("in use")
+        return replace(path, target)
+
+    monkeypatch.setattr(Path, "replace", locked)
+    with pytest.raises(PermissionError):
+        image_report.save(tmp_path)
+    assert contents(tmp_path) == before
+
+
+@pytest.mark.parametrize(
+    ("X", "y"),
+    [
+        (np.arange(6.0)[:, None], list("aaabbc")),
+        (np.ones((40, 2)), [True, False] * 20),
+        (np.arange(40)[:, None], np.arange(40) // 20),
+    ],
+)
+def test_tiny_and_trivial_data(X, y):
+    found = make_report(X, y, predictions=y)
+    assert "None stands out" in str(found)
+    assert ">nan" not in found.html.lower()
+
+
+def test_labels_that_are_not_classes_are_refused():
+    with pytest.raises(ValueError, match="60 labels have 60 distinct values"):
+        make_report(np.eye(60), np.arange(60))
