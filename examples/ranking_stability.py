@@ -2,7 +2,8 @@
 How stable a ranking is
 =======================
 
-Train one ensemble on the digits, and see how far its ranking of the classes can be trusted."""
+Train one ensemble on the digits, and see how far its ranking of the classes can be trusted.
+"""
 
 from sklearn.datasets import load_digits
 

@@ -2,7 +2,8 @@
 Searching PCA dimensions
 ========================
 
-Search for the PCA dimension, whitening and metric that best predict class bias on the digits."""
+Search for the PCA dimension, whitening and metric that best predict class bias on the digits.
+"""
 
 import pandas as pd
 from sklearn.datasets import load_digits

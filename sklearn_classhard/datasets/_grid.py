@@ -1,14 +1,18 @@
 """Read a table file as a grid of text, and find its header."""
 
-import io
+import csv
+import warnings
+from itertools import islice, zip_longest
 from pathlib import Path
 
-import duckdb
 import pandas as pd
+from clevercsv import Detector
+from pyarrow import ArrowException, parquet
 
 from .._validation import quote
 
 MOST_BYTES = 2**30
+MOST_CELLS = 200_000_000
 MOST_COLUMNS = 10_000
 TEXT = (".csv", ".tsv", ".tab", ".txt")
 SHEETS = (".xlsx", ".xlsm", ".xls", ".ods")
@@ -37,24 +41,22 @@ def read_grid(path: Path, encoding: str = "utf-8", sheet: str | None = None) -> 
         raise ValueError(f"{path.name} has {size / 2**30:.1f} GB; the limit for a table is 1 GB.")
     suffix = path.suffix.lower()
     try:
-        grid = _read_sheet(path, sheet) if suffix in SHEETS else _read_with_duckdb(path, encoding)
+        if suffix in SHEETS:
+            grid = _read_sheet(path, sheet)
+        else:
+            grid = _read_parquet(path) if suffix in PARQUET else _read_text(path, encoding)
     except UnicodeError as error:
         raise ValueError(
             f"{path.name} is not {encoding} text. Save it as UTF-8, or name its encoding, as in "
             "--encoding cp1252 or --encoding utf-16."
         ) from error
-    except duckdb.Error as error:
-        cause = " ".join(str(error).split("\n")[:3])[:200]
-        raise ValueError(f"{path.name} cannot be read as a table: {cause}") from error
+    except ArrowException as error:
+        raise ValueError(f"{path.name} cannot be read as Parquet: {error}") from error
     grid = grid.fillna("").apply(lambda column: column.astype(str).str.strip())
     is_filled = grid != ""
     grid = grid.loc[is_filled.any(axis=1), is_filled.any(axis=0)]
     if grid.empty:
         raise ValueError(f"{path.name} is empty.")
-    if grid.shape[1] > MOST_COLUMNS:
-        raise ValueError(
-            f"{path.name} has {grid.shape[1]:,} columns; the limit is {MOST_COLUMNS:,}."
-        )
     return grid.set_axis(range(grid.shape[1]), axis=1).reset_index(drop=True)
 
 
@@ -86,34 +88,53 @@ def split_header(grid: pd.DataFrame) -> pd.DataFrame:
     return rows.set_axis(names, axis=1)
 
 
-def _read_with_duckdb(path: Path, encoding: str) -> pd.DataFrame:
-    # Given a name, DuckDB would expand its wildcards.
-    with duckdb.connect() as database:
-        if path.suffix.lower() in PARQUET:
-            table = database.read_parquet(io.BytesIO(path.read_bytes()))
-            cells = table.select("COLUMNS(*)::VARCHAR").df()
-            return pd.concat([cells.columns.to_frame().T, cells])
-        text = io.StringIO(path.read_text(encoding).lstrip("\ufeff"))
-        return database.read_csv(
-            text,
-            header=False,
-            comment="",
-            quotechar='"',
-            all_varchar=True,
-            null_padding=True,
-            parallel=False,
-        ).df()
+def _check_shape(path: Path, n_rows: int, n_columns: int) -> None:
+    if n_columns > MOST_COLUMNS or n_rows * n_columns > MOST_CELLS:
+        raise ValueError(
+            f"{path.name} has {n_rows:,} x {n_columns:,} cells or more; the limits are "
+            f"{MOST_COLUMNS:,} columns and {MOST_CELLS:,} cells."
+        )
+
+
+def _read_text(path: Path, encoding: str) -> pd.DataFrame:
+    with path.open(encoding=encoding) as file:
+        lines = (line.lstrip("\ufeff") for line in file)
+        sample = "".join(file.readlines(50_000) + file.readlines(1) + file.readlines(1))
+        dialect = Detector().detect(sample, delimiters=list(",;\t|")) if sample.strip() else None
+        file.seek(0)
+        separator = (dialect and dialect.delimiter) or ","
+        reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
+        parts, n_rows = [pd.DataFrame()], 0
+        try:
+            while rows := list(islice(reader, 2000)):
+                _check_shape(path, n_rows := n_rows + len(rows), max(map(len, rows)))
+                columns = zip_longest(*rows, fillvalue="")
+                parts.append(pd.DataFrame(dict(enumerate(columns)), dtype="string"))
+        except csv.Error as error:
+            raise ValueError(
+                f"{path.name} has a stray or unclosed quote by line {reader.line_num} ({error})."
+            ) from error
+    return pd.concat(parts)
+
+
+def _read_parquet(path: Path) -> pd.DataFrame:
+    with parquet.ParquetFile(path) as file:
+        _check_shape(path, file.metadata.num_rows, file.metadata.num_columns)
+        table = file.read().to_pandas(ignore_metadata=True, integer_object_nulls=True)
+    return pd.concat([table.columns.to_frame().T, table.astype("string")])
 
 
 def _read_sheet(path: Path, name: str | None) -> pd.DataFrame:
     try:
-        sheets = pd.read_excel(
-            path, None, header=None, dtype=str, na_filter=False, engine="calamine"
-        )
+        with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
+            sheets = pd.read_excel(
+                path, None, header=None, dtype=str, na_filter=False, engine="calamine"
+            )
     except Exception as error:  # the reader has an error class for each way to be broken
         raise ValueError(f"{path.name} cannot be read as a workbook: {error}") from error
     tables = [key for key, cells in sheets.items() if min(cells.shape) > 1] or list(sheets)[:1]
     chosen = tables if name is None else [key for key in sheets if simplify(key) == simplify(name)]
     if len(chosen) != 1:
         raise ValueError(f"{path.name} has the sheets {quote(sheets)}. Choose one with --sheet.")
+    _check_shape(path, *sheets[chosen[0]].shape)
     return sheets[chosen[0]]

@@ -71,7 +71,8 @@ class Surrogate:
         proba[sample] = self.calibration.held_out[:, self.ranks]
         if len(rest := order[~np.isin(order, sample)]):
             proba[rest] = self.probabilities(X, rest)
-        self.proba = pool_duplicates(proba[stand_ins], keys, codes)
+        by_rank = proba[stand_ins][:, np.argsort(self.ranks)]
+        self.proba = pool_duplicates(by_rank, keys, codes)[:, self.ranks]
         return split_proba(self.proba, codes)
 
     def describe(self, X: Rows, codes: Ints | None, twins: Ints) -> Quantities:

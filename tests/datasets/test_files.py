@@ -1,6 +1,5 @@
 import re
 
-import duckdb
 import numpy as np
 import pandas as pd
 import pytest
@@ -36,7 +35,7 @@ def test_any_way_of_saving_gives_the_clean_table(way, tmp_path):
 
 def test_parquet_and_workbooks(tmp_path):
     table = pd.read_csv(DATA / "penguins.csv")
-    duckdb.from_df(table).write_parquet(str(tmp_path / "p.parquet"))
+    table.to_parquet(tmp_path / "p.parquet")
     assert_penguins(load_source(tmp_path / "p.parquet", "species"))
     with pd.ExcelWriter(tmp_path / "p.XLSX", engine="openpyxl") as book:
         table.to_excel(book, sheet_name="Data", startrow=3, startcol=1)
@@ -111,6 +110,7 @@ def test_identifiers_are_set_aside_and_measurements_kept(tmp_path):
         (CLEAN.replace("36.7,", "36.7mm,", 1), "species", "data row 5 has '36.7mm'"),
         (CLEAN.replace("Torgersen", "Tor,gersen", 1), "species", "under no heading"),
         (CLEAN.replace("year", "sex"), "species", "repeats 'sex'"),
+        (CLEAN.replace("Dream", '"Dream', 1), "species", "unclosed quote"),
         ("x;y\n1,234;a\n987;b\n", "y", "--decimal"),
         ("x,y\n01/02/2024,a\n03/04/2024,b\n", "y", "day or its month"),
         ("x,y\ninf,a\n1,b\n", "y", "infinite"),
