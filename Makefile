@@ -19,14 +19,13 @@ lint: $(VENV)/.installed
 docs: $(VENV)/.installed
 	$(BIN)/sphinx-build --fail-on-warning --quiet docs build/manual
 
-# DATA is the folder that holds FashionMNIST, or that it is downloaded to.
+# DATA is the folder of data sets that docs/benchmarks.md describes.
 benchmark: $(VENV)/.installed
 	$(BIN)/pip install --quiet --editable ".[benchmark]"
-	$(BIN)/python benchmarks/metric_speed.py $(DATA)
-	$(BIN)/python benchmarks/fashion_mnist.py $(DATA)
-	$(BIN)/python benchmarks/ensemble_speed.py $(DATA)
-	$(BIN)/python benchmarks/calibration.py
-	$(BIN)/python benchmarks/complexity_speed.py
+	for name in metric_speed fashion_mnist ensemble_speed forecast suspect_labels sampling; do \
+		$(BIN)/python benchmarks/$$name.py $(DATA) || exit; done
+	for name in calibration complexity_speed instance_space; do \
+		$(BIN)/python benchmarks/$$name.py || exit; done
 
 gpu-benchmark: $(VENV)/.installed
 	$(BIN)/pytest -m gpu

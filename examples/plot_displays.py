@@ -52,5 +52,5 @@ ch.DimensionDisplay.from_estimator(search.fit(X, y))
 ch.ComplexityRadarDisplay.from_estimator(
     ch.ComplexityProfile(random_state=0).fit(X, y), classes=[8, 0]
 )
-learners = {"bayes": GaussianNB(), "linear": LogisticRegression(C=0.001)}
+learners = {"bayes": GaussianNB(), "linear": LogisticRegression(C=0.1, tol=1e-3)}
 ch.InstanceSpaceDisplay.from_estimator(ch.InstanceSpace(learners).fit(X / 4, y))

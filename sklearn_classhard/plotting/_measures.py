@@ -147,7 +147,8 @@ class DimensionDisplay(Display):
         if len(names) != 1:
             raise ValueError(f"The search must vary one n_components; it varies {quote(settings)}.")
         sizes = pd.to_numeric(settings.pop(names[0]), errors="coerce")
-        lines = [", ".join(map(str, row)) for row in settings.to_numpy()]
+        keys = [name.rpartition("__")[2] for name in settings]
+        lines = [", ".join(map("{}={}".format, keys, row)) for row in settings.to_numpy()]
         scores = pd.Series(results["mean_test_score"]).groupby([sizes, lines]).mean().unstack()
         return cls(scores).plot(ax)
 
@@ -212,6 +213,7 @@ class ComplexityRadarDisplay(Display):
         ax.set_yticks([0.25, 0.5, 0.75], ["", "0.5", ""], color="0.4", fontsize=8)
         ax.set(ylim=(0, 1), theta_offset=np.pi / 2, theta_direction=-1)
         ax.grid(color="0.88")
+        ax.tick_params(axis="x", pad=9)
         if len(self.lines_) > 1:
             add_legend(
                 ax, self.lines_, self.values.index[: len(self.lines_)], bbox_to_anchor=(-0.1, 1.07)
