@@ -87,6 +87,10 @@ SAVED_AS = {
     "padded_title": lambda text: "sep=,\nPenguins,,,,,,,\n,,,,,,,\n" + text,
     "blank_rows": lambda text: text.replace("\n", "\n\n", 9) + ",,,,,,,\n\n",
     "footer": lambda text: text + "\nSource: Palmer Station\n",
+    "total": lambda text: text + "Total,,15021,5865,68713,1437000,,\nSource: Palmer LTER, 2020\n",
+    "row_names": lambda text: "".join(
+        f"{i}," * (i > 0) + line for i, line in enumerate(text.splitlines(True))
+    ),
     "spaces": lambda text: text.replace(",", ", ").replace("NA", ""),
     "joined": lambda text: text.replace("\nGentoo", f"\n{text.splitlines()[0]}\nGentoo", 1),
 }

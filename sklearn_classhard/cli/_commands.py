@@ -73,7 +73,7 @@ def complexity(options: Namespace) -> None:
 
 
 def _read(options: Namespace) -> Source:
-    names = ("drop", "sheet", "encoding", "decimal", "data_home")
+    names = ("drop", "keep", "sheet", "encoding", "decimal", "data_home")
     source = load_source(
         options.source, options.target, **{name: getattr(options, name) for name in names}
     )

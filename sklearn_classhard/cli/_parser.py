@@ -79,6 +79,13 @@ def _add_source(command: argparse.ArgumentParser, about_out: str) -> None:
         metavar="COLUMN",
         help="leave out a column; repeatable",
     )
+    add(
+        "--keep",
+        action="append",
+        default=[],
+        metavar="COLUMN",
+        help="keep what looks like an identifier",
+    )
     add("--sheet", metavar="NAME", help="the sheet of a workbook that has several")
     add("--encoding", default="utf-8", metavar="NAME", help="of a text file (default: utf-8)")
     add(

@@ -10,34 +10,42 @@ from pandas.tseries.api import guess_datetime_format
 
 _MISSING = ("", "na", "n/a", "#n/a", "<na>", "nan", "nat", "null", "?")
 _NO_NUMBER = (*_MISSING, "none", "-", "\u2013", "\u2014", "--", ".", "missing", "unknown")
-_DECORATION = "[%$€£¥\\s'\u2019]"
+_DECORATION = "^[a-z]{1,2}\\$|[%$£¥\u20a0-\u20bf\\s\u00a0\u202f]"
+_SHORT_YEARS = ("%d/%m/%y", "%m/%d/%y", "%d.%m.%y", "%d-%m-%y", "%m-%d-%y", "%d-%b-%y", "%d %b %y")
 _NUMBER = {
     point: rf"[+-]?(([1-9]\d{{0,2}}(\{group}\d{{3}})+|\d+)(\{point}\d*)?|\{point}\d+)(e[+-]?\d+)?"
     for point, group in (".,", ",.")
 }
 
 
-def read_columns(cells: pd.DataFrame, decimal: str | None) -> pd.DataFrame:
-    """Give each column its type. `decimal` is the decimal mark, or None to go by the file."""
+def read_columns(cells: pd.DataFrame, decimal: str | None) -> tuple[pd.DataFrame, list[str]]:
+    """Give each column its type, and list the spellings that were merged with another.
+
+    `decimal` is the decimal mark, or None to go by the file.
+    """
     texts = {name: pd.Categorical(column) for name, column in cells.items()}
     readings = {name: _read_numbers(text.categories, decimal) for name, text in texts.items()}
     marks = {next(iter(reading)) for reading in readings.values() if len(reading) == 1}
-    columns = {}
+    columns, merged = {}, []
     for name, text in texts.items():
         if reading := readings[name]:
-            columns[name] = _choose(name, text.categories, reading, marks)[text.codes]
+            columns[name] = _choose(
+                name, text.categories, reading, marks, cells.attrs.get("has_points", False)
+            )[text.codes]
         elif (dates := _read_dates(name, text.categories)) is not None:
             columns[name] = dates[text.codes]
         else:
             _refuse_spoilt_numbers(name, text)
             column = pd.Series(text).astype(str)
-            columns[name] = pd.Categorical(unify(column.mask(column.str.lower().isin(_MISSING))))
-    return pd.DataFrame(columns).set_axis(cells.index)
+            words = column.mask(column.str.lower().isin(_MISSING))
+            columns[name] = pd.Categorical(unify(words))
+            merged += sorted(set(words.dropna()) - set(columns[name].categories))
+    return pd.DataFrame(columns, cells.index), merged
 
 
 def read_labels(cells: pd.Series) -> pd.Series:
     """Return labels as text. Only an empty cell lacks one, or a word such as NA among numbers."""
-    labels = cells.str.replace(r"^([+-]?\d+)[.,]0+$", r"\1", regex=True)
+    labels = cells.astype(str).str.replace(r"^([+-]?\d+)[.,]00?$", r"\1", regex=True)
     is_word = labels.str.lower().isin(_MISSING)
     is_numeric = (
         labels[~is_word].str.fullmatch(_NUMBER["."]).all() and labels[~is_word].nunique() > 1
@@ -46,16 +54,20 @@ def read_labels(cells: pd.Series) -> pd.Series:
 
 
 def unify(words: pd.Series) -> pd.Series:
-    """Give words that differ only in case or spacing one spelling. Single letters stay apart."""
+    """Give words that differ only in case or spacing one spelling.
+
+    Codes such as AA, Aa and aa stay apart.
+    """
     counts = words.value_counts().sort_index().sort_values(ascending=False, kind="stable")
     spellings = counts.index.to_series()
     keys = spellings.str.normalize("NFKC").str.split().str.join(" ")
-    keys = keys.where(keys.str.len() == 1, keys.str.casefold())
+    keys = keys.where(keys.str.len() <= 2, keys.str.casefold())
     return words.map(spellings.groupby(keys).transform("first"))
 
 
 def _tidy(texts: pd.Index) -> pd.Index:
     plain = texts.astype(str).str.lower().str.replace(_DECORATION, "", regex=True)
+    plain = plain.str.replace("['\u2019](\\d{3})", r"\1", regex=True)
     return plain.str.replace("\u2212", "-").str.replace(
         r"^\((.+)\)$|^(\d.*)-$", r"-\1\2", regex=True
     )
@@ -74,16 +86,16 @@ def _read_numbers(texts: pd.Index, decimal: str | None) -> dict[str, np.ndarray]
 
 
 def _choose(
-    name: str, texts: pd.Index, readings: dict[str, np.ndarray], marks: set[str]
+    name: str, texts: pd.Index, readings: dict[str, np.ndarray], marks: set[str], has_points: bool
 ) -> np.ndarray:
     first, *other = readings.values()
     differs: Any = np.flatnonzero(np.nan_to_num(first) != np.nan_to_num(other[0])) if other else []
     if not len(differs):
         values = first
+    elif (has_points or not marks) and not texts.str.contains(",").any():
+        values = readings["."]
     elif len(marks) == 1:
         values = readings[next(iter(marks))]
-    elif not marks and not texts.str.contains(",").any():
-        values = readings["."]
     else:
         raise ValueError(
             f"In column {name!r}, {texts[differs[0]]!r} may have decimals or thousands. Say which "
@@ -99,17 +111,22 @@ def _choose(
 def _read_dates(name: str, texts: pd.Index) -> pd.DatetimeIndex | None:
     given = texts.where(~texts.str.lower().isin(_NO_NUMBER))
     first = given.dropna()[0]
-    if not re.search(r"\d{4}", first) or len(first) > 40:
+    if not re.fullmatch(r".{0,12}\d\d?\W.{2,30}\d.{0,8}", first):
         return None
     with warnings.catch_warnings(action="ignore"):
-        styles = {guess_datetime_format(first, dayfirst=order) for order in (False, True)}
-    readings = []
-    for style in (
-        ["ISO8601"] if re.match(r"\d{4}[-/.]\d\d?[-/.]", first) else sorted(styles - {None})
-    ):
-        dates = pd.to_datetime(given, format=style, errors="coerce", utc=True)
-        if dates.notna().sum() == given.notna().sum():
-            readings.append(dates)
+        guesses = {guess_datetime_format(first, dayfirst=order) for order in (False, True)}
+    styles = sorted(guesses - {None}) or _SHORT_YEARS
+    tried = [
+        pd.to_datetime(given, format=style, errors="coerce", utc=True)
+        for style in (["ISO8601"] if re.match(r"\d{4}[-/.]\d\d?[-/.]", first) else styles)
+    ]
+    readings = [dates for dates in tried if dates.notna().sum() == given.notna().sum()]
+    best = max(tried, key=lambda dates: dates.notna().sum())
+    if not readings and best.notna().sum() > 0.8 * given.notna().sum():
+        raise ValueError(
+            f"Column {name!r} holds dates, but also {given[best.isna() & given.notna()][0]!r}. "
+            "Mend or empty that cell, or leave the column out with --drop."
+        )
     if len(readings) == 2 and not readings[0].equals(readings[1]):
         raise ValueError(
             f"In column {name!r}, {first!r} may have its day or its month first. Write dates as "
@@ -123,7 +140,8 @@ def _refuse_spoilt_numbers(name: str, text: pd.Categorical) -> None:
     plain = _tidy(text.categories)
     fits = max((plain.str.fullmatch(pattern) for pattern in _NUMBER.values()), key=np.sum)
     is_stray = ~fits & ~plain.isin(_NO_NUMBER)
-    if fits.sum() > 10 and is_stray.any() and is_stray.sum() < 0.2 * fits.sum():
+    are_few = fits.sum() > 10 and is_stray.sum() < 0.2 * fits.sum()
+    if is_stray.any() and (are_few or (fits.sum() > 2 and is_stray[text.codes].mean() < 0.02)):
         row = int(np.argmax(is_stray[text.codes]))
         raise ValueError(
             f"Column {name!r} holds numbers, but data row {row + 1} has {text[row]!r}. Mend or "

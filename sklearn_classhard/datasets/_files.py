@@ -11,7 +11,8 @@ from numpy.typing import NDArray
 
 from .._validation import quote
 from ._folders import read_folder
-from ._grid import PARQUET, SHEETS, TEXT, read_grid, split_header
+from ._grid import PARQUET, SHEETS, TEXT, read_grid
+from ._header import split_header
 from ._named import load_dataset, standard_name
 from ._source import Source
 from ._tables import read_table
@@ -24,6 +25,7 @@ def load_source(
     target: str | None = None,
     *,
     drop: Sequence[str] = (),
+    keep: Sequence[str] = (),
     sheet: str | None = None,
     encoding: str = "utf-8",
     decimal: str | None = None,
@@ -40,8 +42,8 @@ def load_source(
     target : str, default=None
         A table's column of labels, in any letter case. By default, one named target, label, class
         or y.
-    drop : list of str, default=()
-        Columns to leave out.
+    drop, keep : list of str, default=()
+        Columns to leave out, and columns to keep although they look like identifiers.
     sheet : str, default=None
         The sheet of a workbook that has several tables.
     encoding : str, default="utf-8"
@@ -58,8 +60,8 @@ def load_source(
     """
     path = Path(source).expanduser()
     if path.is_file() and path.suffix.lower() in TEXT + SHEETS + PARQUET:
-        cells = split_header(read_grid(path, encoding, sheet))
-        return read_table(path.stem, cells, target, drop, decimal)
+        cells = split_header(read_grid(path, encoding, sheet), target)
+        return read_table(path.stem, cells, target, drop, keep, decimal)
     if not path.exists() and (path.suffix or len(path.parts) > 1):
         raise FileNotFoundError(f"There is no file or folder {str(source)!r}.")
     if path.is_file() and path.suffix.lower() != ".npz":
@@ -69,7 +71,12 @@ def load_source(
     # A bare name stays a data set's even beside its download folder; ./NAME is the folder.
     if not path.exists() or standard_name(str(source)):
         dataset = load_dataset(str(source), data_home=data_home)
-        return Source.of_arrays(str(source), dataset.images, dataset.target_names[dataset.target])
+        return Source.of_arrays(
+            str(source),
+            dataset.images,
+            dataset.target_names[dataset.target],
+            class_order=dataset.target_names.tolist(),
+        )
     return read_folder(path) if path.is_dir() else _read_arrays(path)
 
 
@@ -99,16 +106,22 @@ def _read_arrays(path: Path) -> Source:
                 f"{path.name} needs X and y, or X_train and y_train; it has {quote(stored)}."
             )
         names = read("class_names") if "class_names" in keys else None
-        parts = [(read(f"x{end}"), _name_labels(read(f"y{end}"), names)) for end in ends]
-    return Source.of_arrays(
-        path.stem, *parts[0], test=parts[-1] if ends[1:] and ends[-1] == "_test" else None
-    )
+        parts = [(read(f"x{end}"), _flatten_labels(read(f"y{end}"))) for end in ends]
+    if parts[0][0].ndim < 2:
+        raise ValueError(
+            f"X in {path.name} needs a row a sample; its shape is {parts[0][0].shape}."
+        )
+    if names is not None and all(
+        y.dtype.kind in "iuf" and np.isin(y, range(len(names))).all() for _, y in parts
+    ):
+        order = names.astype(str)
+        parts, class_order = [(X, order[y.astype(int)]) for X, y in parts], order.tolist()
+    else:
+        class_order = None
+    test = parts[-1] if ends[1:] and ends[-1] == "_test" else None
+    return Source.of_arrays(path.stem, *parts[0], test=test, class_order=class_order)
 
 
-def _name_labels(y: NDArray[Any], names: NDArray[Any] | None) -> NDArray[Any]:
+def _flatten_labels(y: NDArray[Any]) -> NDArray[Any]:
     y = np.atleast_1d(y[:, 0] if y.shape[1:] == (1,) else y)
-    y = y.astype(str) if y.dtype.kind == "S" else y
-    are_positions = (
-        names is not None and y.dtype.kind in "iu" and np.isin(y, range(len(names))).all()
-    )
-    return names.astype(str)[y] if names is not None and are_positions else y
+    return y.astype(str) if y.dtype.kind == "S" else y

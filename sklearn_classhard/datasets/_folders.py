@@ -18,14 +18,18 @@ MOST_IMAGES = 200_000
 LARGEST_SIDE = 48
 
 _FORMATS = ("JPEG", "PNG", "BMP", "GIF", "TIFF", "WEBP", "PPM", "AVIF")
-_SPLITS = {"train", "training", "test", "testing", "val", "valid", "validation"}
+_SPLITS = ("train", "test", "val", "dev", "pred")
 
 
 def read_folder(folder: Path) -> Source:
     """Read the images in the order of their paths, and bring them to one size."""
     entries = sorted(folder.iterdir())
     classes = [path for path in entries if path.is_dir() and not _is_hidden(path.name)]
-    if classes and {path.name.lower() for path in classes} <= _SPLITS:
+    # The folder of one class may be named "test", but holds images rather than more folders.
+    splits = [path for path in classes if any(word in path.name.lower() for word in _SPLITS)]
+    if len(splits) == len(classes) > 0 and any(
+        p.is_dir() for each in splits for p in each.iterdir()
+    ):
         raise ValueError(f"{folder} holds splits, not classes. Name one, such as {classes[-1]}.")
     found = [path for each in classes for path in sorted(each.rglob("*")) if path.is_file()]
     paths = [path for path in found if not any(map(_is_hidden, path.relative_to(folder).parts))]
@@ -46,7 +50,7 @@ def read_folder(folder: Path) -> Source:
     ]
     if not files:
         raise ValueError(f"Every image in {folder} is damaged.")
-    X, notes = np.stack([image for image in images if image is not None]), []
+    X, notes = _stack([image for image in images if image is not None]), []
     if strays := sorted(
         {*found, *filter(Path.is_file, entries)} - {folder / file for file in files}
     ):
@@ -62,6 +66,17 @@ def read_folder(folder: Path) -> Source:
     return Source(
         folder.resolve().name, X[..., 0].copy() if is_grey else X, labels, rows, len(X), notes=notes
     )
+
+
+def _stack(images: list[NDArray[Any]]) -> NDArray[np.uint8]:
+    """Join colour images and deep grey ones, which are scaled together to 8 bits."""
+    deep = [image for image in images if image.ndim == 2]
+    low = min((min(0, image.min()) for image in deep), default=0)
+    scale = 255 / (max((image.max() for image in deep), default=0) - low or 1)
+    stack = np.empty((len(images), *images[0].shape[:2], 3), np.uint8)
+    for place, image in zip(stack, images, strict=True):
+        place[:] = image if image.ndim == 3 else np.round((image[..., None] - low) * scale)
+    return stack
 
 
 def _is_hidden(name: str) -> bool:
@@ -82,15 +97,8 @@ def _pixels(path: Path, size: tuple[int, int]) -> NDArray[Any] | None:
             stored.draft(None, (2 * max(size), 2 * max(size)))
             image = ImageOps.exif_transpose(stored)
         if image.mode.startswith(("I", "F")):  # converting would clip these at 255
-            values = np.nan_to_num(np.asarray(image, np.float64))
-            white = (
-                1
-                if image.mode == "F" and values.max() <= 1
-                else 255
-                if image.mode == "F"
-                else 65535
-            )
-            image = Image.fromarray((values / white * 255).round().clip(0, 255).astype(np.uint8))
+            deep = Image.fromarray(np.nan_to_num(np.asarray(image, np.float32)))
+            return np.asarray(deep.resize(size, Image.Resampling.BILINEAR))
         if image.has_transparency_data:
             image = Image.alpha_composite(
                 Image.new("RGBA", image.size, "white"), image.convert("RGBA")

@@ -1,4 +1,4 @@
-"""Read a table file as a grid of text, and find its header."""
+"""Read a table file as a grid of text."""
 
 import csv
 import warnings
@@ -10,6 +10,7 @@ from clevercsv import Detector
 from pyarrow import ArrowException, parquet
 
 from .._validation import quote
+from ._header import simplify
 
 MOST_BYTES = 2**30
 MOST_CELLS = 200_000_000
@@ -19,24 +20,12 @@ SHEETS = (".xlsx", ".xlsm", ".xls", ".ods")
 PARQUET = (".parquet", ".pq")
 
 
-def simplify(name: object) -> str:
-    """Return a column's name without what people type differently: case, spaces, underscores."""
-    return "".join(str(name).casefold().replace("_", " ").split())
-
-
-def find_column(columns: pd.Index, name: str) -> str:
-    """Return the column of this name, in whatever letter case."""
-    matches = [c for c in columns if c == name] or [
-        c for c in columns if simplify(c) == simplify(name)
-    ]
-    if len(matches) != 1:
-        problem = "fits several columns" if matches else "is not a column"
-        raise ValueError(f"{name!r} {problem}. The columns are {quote(matches or columns, 30)}.")
-    return str(matches[0])
-
-
 def read_grid(path: Path, encoding: str = "utf-8", sheet: str | None = None) -> pd.DataFrame:
-    """Return the file's cells as stripped text, header and titles included, without blank rows."""
+    """Return the file's cells as stripped text, header and titles included, without blank rows.
+
+    A cell that a short line lacks is NA. `attrs["has_points"]` says that the decimal mark is
+    probably the point.
+    """
     if (size := path.stat().st_size) > MOST_BYTES:
         raise ValueError(f"{path.name} has {size / 2**30:.1f} GB; the limit for a table is 1 GB.")
     suffix = path.suffix.lower()
@@ -52,40 +41,14 @@ def read_grid(path: Path, encoding: str = "utf-8", sheet: str | None = None) -> 
         ) from error
     except ArrowException as error:
         raise ValueError(f"{path.name} cannot be read as Parquet: {error}") from error
-    grid = grid.fillna("").apply(lambda column: column.astype(str).str.strip())
-    is_filled = grid != ""
+    has_points = suffix in SHEETS + PARQUET or grid.attrs.get("separator") == ","
+    grid = grid.astype("string").apply(lambda column: column.str.strip())
+    is_filled = grid.fillna("") != ""
     grid = grid.loc[is_filled.any(axis=1), is_filled.any(axis=0)]
     if grid.empty:
         raise ValueError(f"{path.name} is empty.")
+    grid.attrs = {"has_points": has_points}
     return grid.set_axis(range(grid.shape[1]), axis=1).reset_index(drop=True)
-
-
-def split_header(grid: pd.DataFrame) -> pd.DataFrame:
-    """Return the rows under the header: the first row that names every column in regular use."""
-    is_filled = grid != ""
-    # pandas and R leave the heading of their index empty.
-    in_use = (is_filled.mean() > 0.5) & (grid.columns > 0)
-    if not in_use.any():
-        raise ValueError(f"Only one column was found, starting {grid.iloc[0, 0][:80]!r}.")
-    n_named = is_filled.loc[:, in_use].head(50).sum(axis=1)
-    position = int(n_named.ge(0.8 * in_use.sum()).argmax())
-    header, rows = grid.iloc[position], grid.iloc[position + 1 :]
-    rows = rows[~(rows == header).all(axis=1)].reset_index(drop=True)
-    if rows.empty:
-        raise ValueError("There are no rows under the header.")
-    for column in header.index[(header == "") & ~in_use & (header.index > 0)]:
-        if len(strays := rows.index[rows[column] != ""]):
-            raise ValueError(
-                f"Data row {strays[0] + 1} has {rows.loc[strays[0], column]!r} under no heading. "
-                "Name that column, or put quotes round a cell that holds the separator."
-            )
-    names = pd.Index([name or f"unnamed {i}" for i, name in enumerate(header)])
-    if not names.is_unique:
-        raise ValueError(
-            f"The header, taken to be {quote(header, 5)}, repeats "
-            f"{quote(names[names.duplicated()], 3)}. Each column needs a heading of its own."
-        )
-    return rows.set_axis(names, axis=1)
 
 
 def _check_shape(path: Path, n_rows: int, n_columns: int) -> None:
@@ -103,25 +66,43 @@ def _read_text(path: Path, encoding: str) -> pd.DataFrame:
         dialect = Detector().detect(sample, delimiters=list(",;\t|")) if sample.strip() else None
         file.seek(0)
         separator = (dialect and dialect.delimiter) or ","
-        reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
+        # Many programs write tabs without quoting, and a ditto mark would then swallow rows.
+        is_bare = (
+            separator == "\t"
+            and len({line.count("\t") for line in sample.split("\n") if "\t" in line}) == 1
+        )
+        reader = csv.reader(
+            lines,
+            delimiter=separator,
+            skipinitialspace=True,
+            strict=True,
+            quoting=csv.QUOTE_NONE if is_bare else csv.QUOTE_MINIMAL,
+        )
         parts, n_rows = [pd.DataFrame()], 0
         try:
             while rows := list(islice(reader, 2000)):
                 _check_shape(path, n_rows := n_rows + len(rows), max(map(len, rows)))
-                columns = zip_longest(*rows, fillvalue="")
+                columns = zip_longest(*rows)
                 parts.append(pd.DataFrame(dict(enumerate(columns)), dtype="string"))
         except csv.Error as error:
             raise ValueError(
                 f"{path.name} has a stray or unclosed quote by line {reader.line_num} ({error})."
             ) from error
-    return pd.concat(parts)
+    grid = pd.concat(parts)
+    if is_bare:
+        grid = grid.replace(r'^"(.*)"$', r"\1", regex=True)
+    grid.attrs["separator"] = separator
+    return grid
 
 
 def _read_parquet(path: Path) -> pd.DataFrame:
     with parquet.ParquetFile(path) as file:
         _check_shape(path, file.metadata.num_rows, file.metadata.num_columns)
         table = file.read().to_pandas(ignore_metadata=True, integer_object_nulls=True)
-    return pd.concat([table.columns.to_frame().T, table.astype("string")])
+    for name, column in table.select_dtypes(["timedelta", object], exclude="string").items():
+        is_duration = column.dtype.kind == "m"
+        table[name] = column.dt.total_seconds() if is_duration else column.map(str, "ignore")
+    return pd.concat([table.columns.to_frame().T, table.astype("string").fillna("")])
 
 
 def _read_sheet(path: Path, name: str | None) -> pd.DataFrame:

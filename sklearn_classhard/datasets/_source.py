@@ -32,6 +32,8 @@ class Source:
         What was set aside or changed, in words.
     settings : dict
         How a table was read.
+    class_order : list of str or None
+        The classes by their numbers, if the source numbers and names them.
     """
 
     name: str
@@ -42,6 +44,7 @@ class Source:
     test: tuple[Rows, NDArray[Any]] | None = None
     notes: list[str] = field(default_factory=list)
     settings: dict[str, Any] = field(default_factory=dict)
+    class_order: list[str] | None = None
 
     @classmethod
     def of_arrays(cls, name: str, X: Rows, y: Any, **others: Any) -> "Source":

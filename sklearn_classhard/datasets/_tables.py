@@ -9,41 +9,48 @@ import pandas as pd
 from .._table import MOST_CATEGORIES
 from .._validation import quote
 from ._cells import read_columns, read_labels
-from ._grid import find_column, simplify
+from ._header import find_column, simplify
 from ._source import Source, count
 
 _LABEL_NAMES = ("target", "label", "labels", "class", "classname", "y")
-_IDENTIFIER = re.compile(
-    r"(?i:(^|[\s_.#-])(id|uuid|guid|key)$|^(index|idx|row|rownames|no\.?|#|unnamed.*|__index.*)$)|[a-z]I[Dd]$"
+_SUMMARIES = r"(grand |sub)?(totals?|sum|mean|average)\b.*"
+_CODE = re.compile(r"(?i:(^|[\W_])(id|uuid|guid|key)($|[\W_]))|[a-z]I[Dd]$")
+_SERIAL = re.compile(
+    r"(?i)((?<!pa)(?<!b)id|no\.?|nr|number|index|idx|row|rownames|#|unnamed \d+|__index.*)$"
 )
 
 
 def read_table(
-    name: str, cells: pd.DataFrame, target: str | None, drop: Sequence[str], decimal: str | None
+    name: str,
+    cells: pd.DataFrame,
+    target: str | None,
+    drop: Sequence[str],
+    keep: Sequence[str],
+    decimal: str | None,
 ) -> Source:
     """Part named columns of text into labels, features and identifiers."""
     target = _guess_target(cells) if target is None else find_column(cells.columns, target)
     labels, notes = read_labels(cells[target]), []
-    # A footer, such as a total or a credit, has text in one cell only.
-    labels = labels.mask((cells != "").sum(axis=1).lt(2) & ~labels.duplicated(keep=False))
+    # A remark or a total has a label that no other row has.
+    is_sparse = (cells != "").mean(axis=1).le(0.5) | labels.str.lower().str.fullmatch(
+        _SUMMARIES, na=False
+    )
+    labels = labels.mask(is_sparse & ~labels.duplicated(keep=False))
     if n_unlabelled := int(labels.isna().sum()):
         notes.append(f"Set aside {count(n_unlabelled, 'row')} without a label.")
-    given = cells.loc[labels.notna(), target]
-    if given.empty:
+    if (labels := labels.dropna()).empty:
         raise ValueError(f"Column {target!r} holds no labels.")
-    labels = labels.dropna()
-    if n_merged := given.nunique() - labels.nunique():
-        notes.append(
-            f"Merged {count(n_merged, 'spelling')} of a label that differed in case or form."
-        )
-    if len(
-        words := [w for w in labels.unique() if w.lower() in ("na", "n/a", "nan", "none", "null")]
-    ):
+    if words := [
+        w for w in labels.unique() if w.lower() in ("na", "n/a", "nan", "none", "null", "?")
+    ]:
         notes.append(f"Took {quote(words)} for a class. Leave a label empty if it is missing.")
 
     left_out = [target, *(find_column(cells.columns, column) for column in drop)]
-    X = read_columns(cells.loc[labels.index].drop(columns=left_out), decimal)
-    identifiers = [column for column in X if _is_identifier(X[column])]
+    kept = [find_column(cells.columns, column) for column in keep]
+    X, merged = read_columns(cells.loc[labels.index].drop(columns=left_out), decimal)
+    if merged := sorted(set(cells.loc[labels.index, target]) - set(labels)) + merged:
+        notes.append(f"Took these for other spellings of a class or category: {quote(merged)}.")
+    identifiers = [column for column in X if column not in kept and _is_identifier(X[column])]
     constants = [c for c in X if c not in identifiers and X[c].nunique(dropna=False) < 2]
     for columns, reason in ((identifiers, "identifiers or free text"), (constants, "constant")):
         if columns:
@@ -52,10 +59,18 @@ def read_table(
     if X.empty:
         raise ValueError(" ".join([f"No feature is left beside {target!r}.", *notes]))
     # A repeated code, such as a shop's, has no order.
-    X = X.astype({column: "category" for column in X if _IDENTIFIER.search(column)})
+    X = X.astype(
+        {column: "category" for column in X if _CODE.search(column) and column not in kept}
+    )
     if copies := [column for column in X if _is_copy(X[column], labels)]:
         notes.append(f"The label can be read off {quote(copies)}. If that is a leak, use --drop.")
-    settings = {"target": target, "drop": left_out[1:], "features": list(X), "decimal": decimal}
+    settings = {
+        "target": target,
+        "drop": left_out[1:],
+        "keep": kept,
+        "features": list(X),
+        "decimal": decimal,
+    }
     known_by = cells.loc[labels.index, identifiers[:3]]
     return Source(
         name, X, labels.to_numpy(object), known_by, len(cells), notes=notes, settings=settings
@@ -78,13 +93,16 @@ def _is_identifier(column: pd.Series) -> bool:
     known = column.dropna()
     n_distinct = known.nunique()
     is_varied = n_distinct > max(10, len(known) / 2)
-    if _IDENTIFIER.search(str(column.name)) or isinstance(column.dtype, pd.CategoricalDtype):
+    if isinstance(column.dtype, pd.CategoricalDtype):
         return is_varied or n_distinct > MOST_CATEGORIES
-    if column.dtype.kind != "f" or not is_varied or n_distinct < len(column):
+    if column.dtype.kind != "f" or not is_varied or (known % 1).any():
         return False
+    is_unique = n_distinct >= 0.95 * len(column)
+    if _CODE.search(str(column.name)) or (is_unique and _SERIAL.search(str(column.name))):
+        return True
     # A counter takes equal steps, but for a few rows that were deleted.
-    steps = np.diff(np.sort(known))
-    return bool(np.mean(np.isclose(steps, steps.min(), rtol=1e-9, atol=0)) > 0.9)
+    steps = np.diff(np.unique(known))
+    return bool(is_unique and np.mean(steps == steps.min()) > 0.9)
 
 
 def _is_copy(column: pd.Series, labels: pd.Series) -> bool:

@@ -68,7 +68,7 @@ class Display(ABC):
 
 def plain(label: object) -> str:
     """Shorten a user's text, and keep matplotlib from reading it as mathematics."""
-    text = " ".join(str(label).split())
+    text = "".join(filter(str.isprintable, " ".join(str(label).split())))
     text = text if len(text) <= 24 else f"{text[:14]}…{text[-9:]}"
     return text.replace("$", r"\$")
 

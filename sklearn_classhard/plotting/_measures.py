@@ -8,7 +8,7 @@ from matplotlib.patches import Patch
 from matplotlib.ticker import PercentFormatter, ScalarFormatter
 from numpy.typing import ArrayLike
 
-from .._validation import Floats, check_option, quote
+from .._validation import Floats, check_option, encode_known_labels, quote
 from ..hardness import TIERS, HardnessPartitioner
 from ._base import (
     BLUE,
@@ -180,7 +180,7 @@ class ComplexityRadarDisplay(Display):
         self.values = values
 
     @classmethod
-    def from_estimator(cls, estimator: Any, *, classes: ArrayLike = (), ax: Any = None) -> Self:
+    def from_estimator(cls, estimator: Any, *, classes: Any = (), ax: Any = None) -> Self:
         """Plot a fitted `ComplexityProfile`, and up to five of its `classes`, on `ax`.
 
         Measures that are not from 0 to 1 are left out.
@@ -188,7 +188,11 @@ class ComplexityRadarDisplay(Display):
         profile = find(estimator, "per_class_")
         parts = [
             profile.values_.to_frame("all rows").T,
-            profile.per_class_.loc[list(np.asarray(classes)[:5])],
+            profile.per_class_.iloc[
+                encode_known_labels(classes, len(classes), profile.classes_)[:5]
+                if len(classes)
+                else []
+            ],
         ]
         return cls(pd.concat(parts).drop(columns=["d3", "icsv", "t2"], errors="ignore")).plot(ax)
 

@@ -81,6 +81,8 @@ def _certainty(study: Study) -> str:
             else f"any of {len(contenders)} classes"
         )
         verdict = f"The hardest could be {named}."
+    elif (n_rows := np.sum(study.y == table.index[0])) < 10:
+        verdict = f"{_name(table.index[0])} has only {count(n_rows, 'row')}, too few to be sure of."
     else:
         verdict = f"{_name(table.index[0])} is clearly the hardest."
     return (
@@ -90,7 +92,7 @@ def _certainty(study: Study) -> str:
 
 
 def _confusions(study: Study) -> str:
-    rivals = worst_rivals(study).loc[study.stability.classes.index[:3]].dropna()
+    rivals = worst_rivals(study).reindex(study.stability.classes.index[:3]).dropna()
     if rivals.empty:
         return "No class is mistaken for another often enough to name."
     (label, rival, rate), *others = rivals.itertuples()
@@ -121,9 +123,7 @@ def _advice(study: Study) -> str:
     if n_suspects := len(clear_suspects(study)):
         steps.append(f"Check the suspect label{'s, from the top' * (n_suspects > 1)}.")
     if size < sizes.max() / 2:
-        steps.append(
-            f"Collect more of {hardest}: it has {size:,} rows, and another {sizes.max():,}."
-        )
+        steps.append(f"Collect more of {hardest}: it has {count(size, 'row')}.")
     rival, rate = worst_rivals(study).loc[table.index[0]]
     if rate > 0.05:
         steps.append(f"Look for features or definitions that part {hardest} from {_name(rival)}.")

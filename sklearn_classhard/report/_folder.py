@@ -3,7 +3,7 @@
 import json
 import os
 import shutil
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Mapping
 from hashlib import sha256
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -16,7 +16,7 @@ SUMMARY = "summary.json"
 _MARK = "sklearn_classhard_result"
 
 
-def check_folder(folder: Path, names: Iterable[str]) -> None:
+def check_folder(folder: Path, names: Collection[str]) -> None:
     """Raise unless files of these names can be written without losing anyone's work.
 
     A file may be replaced if the folder's summary lists it, and it has not changed since.
@@ -27,6 +27,8 @@ def check_folder(folder: Path, names: Iterable[str]) -> None:
     if not os.access(existing, os.W_OK):
         raise PermissionError(f"There is no permission to write in {existing}.")
     ours = _read_digests(folder / SUMMARY)
+    if ours and set(ours) != set(names):
+        raise FileExistsError(f"{folder} holds another command's result. Choose another folder.")
     for path in (folder / name for name in (*names, SUMMARY)):
         if not os.path.lexists(path) or (path.name == SUMMARY and ours):
             continue

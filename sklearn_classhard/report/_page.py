@@ -166,12 +166,13 @@ def _draw_figures(study: Study, classes: pd.DataFrame) -> dict[str, str]:
         columns=TIERS, fill_value=0
     )
     displays: dict[str, plots.Display] = {
-        "accuracy": plots.RankIntervalDisplay(study.stability.classes.loc[top], "accuracy"),
+        "accuracy": plots.RankIntervalDisplay(study.stability.classes.head(100), "accuracy"),
         "confusion": plots.ClassPairDisplay(
-            study.confusion.loc[top, top].rename_axis(columns="taken for"), "Share of the class"
+            study.confusion.reindex(index=top, columns=top).rename_axis(columns="taken for"),
+            "Share of the class",
         ),
         "curve": plots.ScoreCurveDisplay(samples["hardness"], samples["tier"].cat.codes),
-        "tiers": plots.TierDisplay(rates.loc[top]),
+        "tiers": plots.TierDisplay(rates.reindex(top)),
     }
     if study.analysis:
         table = study.analysis.correlations.query("statistic == 'mean' and space == 'input'")
@@ -182,7 +183,7 @@ def _draw_figures(study: Study, classes: pd.DataFrame) -> dict[str, str]:
     if study.complexity:
         parts = [
             study.complexity.values_.to_frame("all rows").T,
-            study.complexity.per_class_.loc[top[[0, -1]]],
+            study.complexity.per_class_.reindex(top[[0, -1]]),
         ]
         displays["radar"] = plots.ComplexityRadarDisplay(pd.concat(parts))
     return {name: _as_svg(display) for name, display in displays.items()}

@@ -49,6 +49,7 @@ class Report:
     def __init__(self, study: Study) -> None:
         self.findings, self.analysis = write_findings(study), study.analysis
         self.classes, self.samples = _list_classes(study), _list_samples(study)
+        self._notes = study.notes[len(study.source.notes) :]
         self.html = render(study, self.classes, self.findings)
         self._summary = _summarize(study, self.classes, self.findings)
 
@@ -81,7 +82,7 @@ class Report:
         paragraphs = [
             textwrap.fill(f"{heading}: {text}", 100) for heading, text in self.findings.items()
         ]
-        return "\n\n".join([table, *paragraphs])
+        return "\n\n".join([table, *paragraphs, *self._notes])
 
     def _repr_html_(self) -> str:
         # A frame keeps the page's styles and the notebook's apart.
@@ -184,7 +185,7 @@ def _list_classes(study: Study) -> pd.DataFrame:
     table["n_suspects"] = (
         clear_suspects(study)["label"].value_counts().reindex(table.index, fill_value=0)
     )
-    return table.sort_values(["accuracy", "mean_hardness"], ascending=[True, False], kind="stable")
+    return table
 
 
 def _list_samples(study: Study) -> pd.DataFrame:

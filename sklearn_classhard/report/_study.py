@@ -73,6 +73,8 @@ class Study:
             self.images = check_images(source.X, BaseEstimator(), reset=True)
         elif settings.model not in ("auto", "mlp"):
             raise ValueError(f"The model {settings.model!r} needs images; a table takes 'mlp'.")
+        if len(singles := self.classes[np.bincount(self.codes) == 1]):
+            self.notes.append(f"A class of one row is bound to come out hardest: {quote(singles)}.")
         if predictions is not None:
             self.stability, self.confusion = self._score(predictions)
 
@@ -156,10 +158,14 @@ class Study:
 
     def _score(self, predictions: NDArray[Any]) -> tuple[ClassStability, pd.DataFrame]:
         test = self.source.test
-        self.is_scored_on_test = test is not None and len(predictions) != len(self.y)
+        self.is_scored_on_test = test is not None and len(predictions) == len(test[1])
         truth = test[1] if test is not None and self.is_scored_on_test else self.y
         confusion = self._confuse(truth, encode_known_labels(predictions, len(truth), self.classes))
         recall = pd.Series(np.diag(confusion), confusion.index)
+        if recall.mean() < 1.1 / len(recall):
+            self.notes.append(
+                "The predictions are no better than chance. Are they in the rows' order?"
+            )
         return class_stability(recall, pd.Series(truth).value_counts()), confusion
 
     def _confuse(self, truth: NDArray[Any], predicted: Ints) -> pd.DataFrame:

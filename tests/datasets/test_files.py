@@ -33,6 +33,30 @@ def test_any_way_of_saving_gives_the_clean_table(way, tmp_path):
     assert_penguins(load(tmp_path, SAVED_AS[way](CLEAN), "SPECIES "))
 
 
+def test_tabs_without_quoting_lose_no_row(tmp_path):
+    source = load(tmp_path, 'x\tnote\t"y"\n1\t"\ta\n2\t"Big" Joe\tb\n4\t"\ta\n')
+    assert source.X["note"].tolist() == ['"', '"Big" Joe', '"']
+
+
+def test_a_title_that_looks_like_a_header_and_codes_that_look_like_decimals(tmp_path):
+    source = load(tmp_path, 'Penguins, Palmer, 2007\nx,codes,y\n7.805,"1,2",a\n8.100,"1,3",b\n')
+    assert source.X["x"].tolist() == [7.805, 8.1]
+
+
+def test_predictions_go_by_identifier_and_unnamed_scores_by_number(tmp_path):
+    table = pd.DataFrame(
+        {"CustomerNo": np.arange(24) ** 2, "x": np.arange(24) / 7, "y": np.arange(24) % 12}
+    )
+    source, path = load(tmp_path, table.to_csv(index=False)), tmp_path / "p.csv"
+    table.drop(columns="x").rename(columns={"y": "pred"}).iloc[::-1].to_csv(path, index=False)
+    assert_array_equal(load_predictions(path, source), source.y)
+    np.savetxt(path, table["y"])
+    assert_array_equal(load_predictions(path, source), source.y)
+    np.save(tmp_path / "p.npy", np.eye(12)[table["y"]])
+    assert_array_equal(load_predictions(tmp_path / "p.npy", source), source.y)
+    assert "CustomerNo" in load(tmp_path, table.to_csv(index=False), keep=["customerno"]).X
+
+
 def test_parquet_and_workbooks(tmp_path):
     table = pd.read_csv(DATA / "penguins.csv")
     table.to_parquet(tmp_path / "p.parquet")
@@ -64,6 +88,13 @@ def test_parquet_and_workbooks(tmp_path):
             {},
             pd.to_datetime(["2024-01-02", "2024-01-03", None], utc=True),
         ),
+        (
+            ["28-Mar-20", "01-Apr-20", ""],
+            {},
+            pd.to_datetime(["2020-03-28", "2020-04-01", None], utc=True),
+        ),
+        (["AA", "Aa", "aa"], {}, ["AA", "Aa", "aa"]),
+        (["\u20b9500", "R$ 1'200", "3"], {}, [500.0, 1200, 3]),
         (["Red ", "red", "None"], {}, ["Red", "Red", "None"]),
     ],
 )
@@ -75,7 +106,7 @@ def test_cells(cells, options, expected, tmp_path):
 
 
 def test_labels_named_na_are_classes_and_empty_ones_are_set_aside(tmp_path):
-    source = load(tmp_path, "x,Class\n1,NA\n2,None\n3,\n5,na\n7,a\n8,A\n", None)
+    source = load(tmp_path, "x,Class\n1,NA\n2,None\n3,\n5,NA\n7,a\n8,A\n", None)
     assert source.y.tolist() == ["NA", "None", "NA", "a", "A"]
     assert source.rows.index.tolist() == [0, 1, 3, 4, 5]
     assert "Set aside 1 row without a label." in source.notes
@@ -109,6 +140,9 @@ def test_identifiers_are_set_aside_and_measurements_kept(tmp_path):
         (CLEAN, "kind", "'kind' is not a column"),
         (CLEAN.replace("36.7,", "36.7mm,", 1), "species", "data row 5 has '36.7mm'"),
         (CLEAN.replace("Torgersen", "Tor,gersen", 1), "species", "under no heading"),
+        (CLEAN.replace("36.7,", "", 1), "species", "Data row 5, starting 'Adelie', has 7 cells"),
+        (CLEAN.partition("\n")[2], "Adelie", "looks like data"),
+        (CLEAN.replace("2007", "oops", 1), "species", "data row 1 has 'oops'"),
         (CLEAN.replace("year", "sex"), "species", "repeats 'sex'"),
         (CLEAN.replace("Dream", '"Dream', 1), "species", "unclosed quote"),
         ("x;y\n1,234;a\n987;b\n", "y", "--decimal"),
@@ -177,7 +211,7 @@ def folder(tmp_path):
 def test_images_of_mixed_sizes_and_modes(folder):
     source = load_source(folder)
     assert source.X.shape == (5, 6, 8, 3)
-    assert source.X[:, 0, 0].tolist() == [[200, 0, 0], [255] * 3, [100] * 3, [50] * 3, [0, 0, 255]]
+    assert source.X[:, 0, 0].tolist() == [[200, 0, 0], [255] * 3, [100] * 3, [255] * 3, [0, 0, 255]]
     assert source.y.tolist() == ["cat"] * 3 + ["dog"] * 2
     assert re.search("Skipped 3 files.*1 folder without", " ".join(source.notes))
 

@@ -8,9 +8,9 @@ import pandas as pd
 import pytest
 
 from sklearn_classhard import make_report
-from sklearn_classhard.report import to_csv
+from sklearn_classhard.report import to_csv, write_folder
 from tests.report.conftest import HOSTILE
-from tests.samples import DATA
+from tests.samples import DATA, blobs
 
 
 def contents(folder):
@@ -116,6 +116,21 @@ def test_tiny_and_trivial_data(X, y):
     found = make_report(X, y, predictions=y)
     assert "None stands out" in str(found)
     assert ">nan" not in found.html.lower()
+
+
+def test_boolean_labels_are_not_taken_for_a_mask():
+    X, y = blobs(90, d=2)
+    found = make_report(X, y == 1, quick=True)
+    assert all(
+        name in found.findings["What they are confused with"]
+        for name in ("True\u201d (", "False\u201d (")
+    )
+
+
+def test_one_commands_result_does_not_replace_anothers(report, tmp_path):
+    report.save(tmp_path)
+    with pytest.raises(FileExistsError, match="another command"):
+        write_folder(tmp_path, {"complexity.csv": ""}, {})
 
 
 def test_labels_that_are_not_classes_are_refused():
