@@ -33,8 +33,9 @@ def analyze(options: Namespace) -> None:
         device=options.device,
         random_state=options.seed,
     )
+    page = report.save(folder)  # first, as a closed pipe would stop the printing
     say(report)
-    say(f"The report is {report.save(folder)}")
+    say(f"The report is {page}")
 
 
 def complexity(options: Namespace) -> None:

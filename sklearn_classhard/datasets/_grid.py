@@ -63,6 +63,11 @@ def _read_text(path: Path, encoding: str) -> pd.DataFrame:
     with path.open(encoding=encoding) as file:
         lines = (line.lstrip("\ufeff") for line in file)
         sample = "".join(file.readlines(50_000) + file.readlines(1) + file.readlines(1))
+        if "\0" in sample:
+            raise ValueError(
+                f"{path.name} holds NUL characters, so it is damaged or not {encoding} text. For "
+                "UTF-16, give --encoding utf-16."
+            )
         dialect = Detector().detect(sample, delimiters=list(",;\t|")) if sample.strip() else None
         file.seek(0)
         separator = (dialect and dialect.delimiter) or ","

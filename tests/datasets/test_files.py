@@ -134,6 +134,7 @@ def test_identifiers_are_set_aside_and_measurements_kept(tmp_path):
     ("text", "target", "message"),
     [
         ("", "y", "is empty"),
+        ("x,y\n1,a\n".encode("utf-16-le"), "y", "NUL characters"),
         ("x,y\n", "y", "no rows"),
         ("x,y\n1,é\n".encode("cp1252"), "y", "--encoding"),
         (CLEAN, None, "--target, such as 'species'"),
