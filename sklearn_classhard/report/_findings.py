@@ -110,7 +110,7 @@ def _suspects(study: Study) -> str:
     usual = f" The commonest case is {label} looking like {suggested} ({n:,} rows)." * int(n > 1)
     caveat = "Such a row is mislabelled or just unusual; only a look can tell."
     if (accuracy := np.mean(study.forecast.proba_.argmax(axis=1) == study.codes)) < 0.8:
-        caveat = f"The model behind this is only {accuracy:.0%} accurate, so many may just be hard."
+        caveat = f"The forecast behind this is {accuracy:.0%} accurate, so many may just be hard."
     return (
         f"In {count(len(suspects), 'row')} ({len(suspects) / len(study.y):.1%}), the label is at "
         f"odds with similar rows.{usual} {caveat}"
