@@ -107,9 +107,13 @@ class Study:
     def _sample(self, limit: int) -> Ints:
         if len(self.y) <= limit:
             return np.arange(len(self.y))
-        numbers = as_numbers(self.source.X)
-        order, ranks = order_by_value(some_columns(numbers), fingerprints(numbers), self.codes)
+        order, ranks = self._order_and_ranks
         return np.sort(draw_by_class(order, ranks[self.codes], limit, self.settings.seed))
+
+    @cached_property
+    def _order_and_ranks(self) -> tuple[Ints, Ints]:
+        numbers = as_numbers(self.source.X)
+        return order_by_value(some_columns(numbers), fingerprints(numbers), self.codes)
 
     @cached_property
     def _space(self) -> Any:
