@@ -4,13 +4,16 @@ import ctypes
 import re
 import sys
 
+from ._cluster import find_client
+
 
 def check_device(device: object) -> str:
     """Return the name of `device`, and raise if it is unknown or not on this machine."""
     name = str(device)
     if not re.fullmatch(r"auto|cpu|cuda(:\d+)?", name):
         raise ValueError(f"device must be 'auto', 'cpu', 'cuda' or 'cuda:N'; got {device!r}.")
-    if name.startswith("cuda") and int(name.partition(":")[2] or 0) >= (count := gpu_count()):
+    is_here = name.startswith("cuda") and not find_client()  # workers check their own
+    if is_here and int(name.partition(":")[2] or 0) >= (count := gpu_count()):
         raise ValueError(
             f"device={name!r}, but torch finds {count} CUDA devices. Use device='auto' or 'cpu'."
         )

@@ -5,7 +5,8 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy import sparse
 
-from ._parallel import row_blocks
+from ._cluster import beside_rows
+from ._lazy import read_blocks
 from ._rows import as_numbers, fingerprints, rank_classes, some_columns
 from ._validation import Floats, Ints, Matrix, Rows
 from .neighbors import Neighborhoods, NeighborSearch
@@ -24,21 +25,17 @@ class FittedRows:
     """
 
     def __init__(self, X: Rows, codes: Ints) -> None:
-        X = as_numbers(X)
-        self.codes, self.keys, self.precision = codes, fingerprints(X), _precision(X)
-        self.center = None
-        if not sparse.issparse(X):  # a large offset would take the sketch's digits
-            sample = X[np.argsort(self.keys)[:: max(1, len(X) // 64)]]
-            self.center = np.median(np.nan_to_num(sample, posinf=0, neginf=0), axis=0).astype(float)
-        self.sketch, self.sample = self._sketch(X), _sample(X)
+        self.codes = codes
+        self.keys, self.precision, self.center, self.sketch, self.sample = _learn(X)
 
+    @beside_rows
     def find(self, X: Rows, codes: Ints | None = None) -> Ints:
         """Return the fitted row that each row of `X` is, or -1.
 
         Among identical rows, one with the same code is preferred, then one of the commonest class.
         """
         X = as_numbers(X)
-        keys, sketch = fingerprints(X), self._sketch(X)
+        keys, sketch = fingerprints(X), _sketch(X, self.center)
         twins = np.where(self._match_batch(X, keys, sketch), np.arange(X.shape[0]), -1)
         if len(rest := np.flatnonzero(twins < 0)):
             precision = max(self.precision, _precision(X))
@@ -48,10 +45,11 @@ class FittedRows:
             twins[rest[best["query"]]] = best["row"]
         return twins
 
+    @beside_rows
     def is_batch(self, X: Rows) -> bool:
         """Whether `X` is the whole fitted batch, in its order."""
         X = as_numbers(X)
-        return bool(self._match_batch(X, fingerprints(X), self._sketch(X)).all())
+        return bool(self._match_batch(X, fingerprints(X), _sketch(X, self.center)).all())
 
     def _match_singly(
         self, keys: NDArray[np.uint64], sketch: Floats, precision: float
@@ -102,21 +100,25 @@ class FittedRows:
     def _likely_orders(self) -> list[Ints]:
         return [np.arange(len(self.codes)), np.argsort(self.codes, kind="stable")]
 
-    def _sketch(self, X: Matrix) -> Floats:
-        if sparse.issparse(X):
-            used, columns = np.unique(X.indices, return_inverse=True)
-            compact = sparse.csr_array(
-                (_finite(X.data), columns, X.indptr), (X.shape[0], len(used))
-            )
-            sketch = compact @ _directions(used)
-            if self.center is None:
-                return sketch
-            return sketch - self.center @ _directions(np.arange(X.shape[1]))
-        directions, center = _directions(np.arange(X.shape[1])), self.center
-        blocks = row_blocks(X.shape[0], 2**17 // X.shape[1])
-        return np.concatenate(
-            [_finite(X[rows] - (0.0 if center is None else center)) @ directions for rows in blocks]
-        )
+
+@beside_rows
+def _learn(X: Rows) -> tuple[NDArray[np.uint64], float, Floats | None, Floats, Floats | None]:
+    X = as_numbers(X)
+    keys, center = fingerprints(X), None
+    if not sparse.issparse(X):  # a large offset would take the sketch's digits
+        sample = X[np.argsort(keys)[:: max(1, len(X) // 64)]]
+        center = np.median(np.nan_to_num(sample, posinf=0, neginf=0), axis=0).astype(float)
+    return keys, _precision(X), center, _sketch(X, center), _sample(X)
+
+
+def _sketch(X: Matrix, center: Floats | None) -> Floats:
+    if sparse.issparse(X):
+        used, columns = np.unique(X.indices, return_inverse=True)
+        compact = sparse.csr_array((_finite(X.data), columns, X.indptr), (X.shape[0], len(used)))
+        sketch = compact @ _directions(used)
+        return sketch if center is None else sketch - center @ _directions(np.arange(X.shape[1]))
+    directions, origin = _directions(np.arange(X.shape[1])), 0.0 if center is None else center
+    return np.concatenate(read_blocks(lambda rows: _finite(rows - origin) @ directions, X))
 
 
 def _sample(X: Matrix) -> Floats | None:

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import validate_data
 
+from ._lazy import keep_remote
 from ._validation import Matrix, Rows, check_finite, check_numbers, flatten_images, to_dense
 
 Shape = tuple[int, ...]
@@ -31,7 +32,7 @@ def check_images(
     """Return finite images with their channels last. Integer pixels are not copied."""
     if isinstance(X, list | tuple) and len(shapes := {np.shape(image) for image in X}) > 1:
         raise ValueError(f"The images in X differ in shape: {sorted(shapes)[:3]}. Resize them.")
-    if is_image_stack(X) and (X := np.asarray(X)).dtype.kind in "buif" and X.size:
+    if is_image_stack(X) and (X := np.asarray(keep_remote(X))).dtype.kind in "buif" and X.size:
         rows = validate_data(estimator, flatten_images(X), reset=reset, skip_check_array=True)
         check_finite(rows)
     else:

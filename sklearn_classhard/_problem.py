@@ -21,9 +21,9 @@ from .neighbors import (
 _SMALL_CELLS = 2**24
 
 
-def check_for_metric(X: Rows, metric: str) -> Rows:
+def check_for_metric(X: Rows, metric: str, *, lazy: bool = False) -> Rows:
     """Return a checked table if the distance can take one, or else finite numbers."""
-    return check_table(X) if metric == "gower" else check_numbers(X)
+    return (check_table if metric == "gower" else check_numbers)(X, lazy=lazy)
 
 
 class Problem:

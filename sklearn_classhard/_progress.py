@@ -5,6 +5,8 @@ from typing import Any
 
 from tqdm.auto import tqdm
 
+from ._cluster import on_worker
+
 DELAY = 2  # seconds
 
 
@@ -15,6 +17,6 @@ def progress_bar(total: int, description: str) -> Any:
         desc=description,
         delay=DELAY,
         leave=False,
-        disable=True if os.environ.get("TQDM_DISABLE") else None,
+        disable=True if os.environ.get("TQDM_DISABLE") or on_worker() else None,
         bar_format="{l_bar}{bar}| {elapsed}<{remaining}",
     )

@@ -6,20 +6,19 @@ from numba import njit
 from numpy.typing import NDArray
 from scipy import sparse
 
-from ._parallel import row_blocks, thread_map
+from ._cluster import beside_rows
+from ._lazy import LazyRows, RemoteRows, read_blocks
 from ._validation import Floats, Ints, Matrix, Rows, flatten_images
 
-_BLOCK_CELLS = 2**17
 
-
+@beside_rows
 def fingerprints(X: Matrix) -> NDArray[np.uint64]:
     """Hash each row to 64 bits, the same for dense and sparse, and for any type of number."""
     if sparse.issparse(X):
         terms = _hash_cells(_bits(X.data), X.indices.astype(np.int64))
         totals = np.concatenate([np.zeros(1, np.uint64), np.cumsum(terms)])
         return np.diff(totals[X.indptr])
-    blocks = row_blocks(X.shape[0], _BLOCK_CELLS // X.shape[1])
-    return np.concatenate(thread_map(lambda rows: _hash_rows(_bits(X[rows])), blocks))
+    return np.concatenate(read_blocks(lambda rows: _hash_rows(_bits(rows)), X))
 
 
 def _bits(values: Floats) -> NDArray[np.uint64]:
@@ -62,7 +61,7 @@ def as_numbers(X: Rows) -> Matrix:
         X.sum_duplicates()
         return X
     X = flatten_images(X)
-    if isinstance(X, np.ndarray) and X.ndim == 2 and X.dtype.kind in "uif":
+    if isinstance(X, np.ndarray | LazyRows | RemoteRows) and X.ndim == 2 and X.dtype.kind in "uif":
         return X
     table = pd.DataFrame(X).infer_objects()
     if (table.dtypes == np.float32).all():

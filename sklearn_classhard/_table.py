@@ -2,10 +2,13 @@
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 from scipy import sparse
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_array, validate_data
 
+from ._cluster import beside_rows
+from ._lazy import LazyRows, is_out_of_core, read_blocks
 from ._validation import Floats, Matrix, Rows, check_numbers, flatten_images, to_dense
 
 MOST_CATEGORIES = 2_000
@@ -14,10 +17,12 @@ MOST_CELLS = 400_000_000
 _NUMBERS = ("floating", "integer", "mixed-integer-float", "decimal", "boolean", "empty")
 
 
-def check_table(X: Rows, estimator: BaseEstimator | None = None, *, reset: bool = True) -> Rows:
+def check_table(
+    X: Rows, estimator: BaseEstimator | None = None, *, reset: bool = True, lazy: bool = False
+) -> Rows:
     """Return float rows, with NaN for a missing cell, or a DataFrame if there are categories.
 
-    Booleans, dates and durations become numbers. `estimator` and `reset` are as in `check_numbers`.
+    Booleans, dates and durations become numbers. The other arguments are as in `check_numbers`.
     """
     X = flatten_images(X)
     # A few new rows cannot show what kind a column is.
@@ -25,8 +30,8 @@ def check_table(X: Rows, estimator: BaseEstimator | None = None, *, reset: bool 
     if reset and estimator is not None:
         estimator._categories = {}
     if not isinstance(X, pd.DataFrame):
-        if sparse.issparse(X) or np.asarray(X).dtype.kind not in "OSU":
-            X = check_numbers(X, estimator, reset=reset, allow_nan=True)
+        if sparse.issparse(X) or is_out_of_core(X) or np.asarray(X).dtype.kind not in "OSU":
+            X = check_numbers(X, estimator, reset=reset, allow_nan=True, lazy=lazy)
             return X.toarray() if sparse.issparse(X) and np.isnan(X.data).any() else X
         # An array has one type for all its columns, so text that spells numbers is numbers.
         cells = check_array(np.asarray(X, dtype=object), dtype=None, ensure_all_finite=False)
@@ -181,8 +186,19 @@ class Scaling:
         return np.nan_to_num(scores, copy=False)
 
 
+@beside_rows
 def column_ranges(X: Matrix) -> tuple[Floats, Floats]:
     """Return each column's least and greatest value, or NaN if it has none."""
     if sparse.issparse(X):
         return to_dense(X.min(axis=0)).ravel(), to_dense(X.max(axis=0)).ravel()
+    if isinstance(X, LazyRows):
+        X = np.concatenate(read_blocks(column_ranges, X))
     return to_dense(np.fmin.reduce(X)), to_dense(np.fmax.reduce(X))
+
+
+@beside_rows
+def columns_with_gaps(X: Matrix) -> NDArray[np.bool_]:
+    """Mark the columns of checked rows that have a missing cell. Sparse rows have none."""
+    if sparse.issparse(X):
+        return np.zeros(X.shape[1], bool)
+    return np.any(read_blocks(lambda rows: np.isnan(rows).any(axis=0), X), axis=0)

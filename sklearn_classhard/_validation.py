@@ -1,6 +1,7 @@
 """Checks of parameters, rows and labels, shared by every estimator."""
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from functools import partial
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -10,6 +11,10 @@ from scipy import sparse
 from sklearn.base import BaseEstimator
 from sklearn.utils.multiclass import type_of_target
 from sklearn.utils.validation import check_array, column_or_1d, validate_data
+
+from ._cluster import beside_rows
+from ._lazy import LazyRows, RemoteRows, is_out_of_core, is_remote, keep_remote, select_rows
+from ._parallel import row_blocks
 
 Floats: TypeAlias = NDArray[np.floating]
 Ints: TypeAlias = NDArray[np.integer]
@@ -51,6 +56,9 @@ def quote(values: Iterable[object], limit: int = 10) -> str:
 
 def flatten_images(X: Rows) -> Rows:
     """Give each image one row. Anything with two dimensions or fewer is left as it is."""
+    X = keep_remote(X)
+    if isinstance(X, RemoteRows) and X.ndim > 2:
+        return RemoteRows(X.array.reshape(len(X), -1))
     if isinstance(X, list | tuple) and len(X) and np.ndim(X[0]) > 1:
         X = np.asarray(X)
     if getattr(X, "ndim", 2) > 2:
@@ -59,17 +67,31 @@ def flatten_images(X: Rows) -> Rows:
 
 
 def check_numbers(
-    X: Rows, estimator: BaseEstimator | None = None, *, reset: bool = True, allow_nan: bool = False
+    X: Rows,
+    estimator: BaseEstimator | None = None,
+    *,
+    reset: bool = True,
+    allow_nan: bool = False,
+    lazy: bool = False,
 ) -> Matrix:
     """Return finite float rows, as a C-ordered array or a canonical CSR matrix.
 
     Given an estimator, record the number and names of the features on it, or, if `reset` is
-    false, compare them with those recorded.
+    false, compare them with those recorded. With `lazy`, a memory-mapped or Dask array becomes
+    `LazyRows` and is not copied.
     """
     X = flatten_images(X)
     if isinstance(X, pd.DataFrame):
         _check_numeric_columns(X)
     dtype = np.float32 if str(getattr(X, "dtype", None)) in _FITS_FLOAT32 else np.float64
+    if lazy and is_out_of_core(X):
+        if estimator is not None:
+            validate_data(estimator, X, reset=reset, skip_check_array=True)
+        if not isinstance(X, LazyRows):
+            source = X if isinstance(X, RemoteRows) else np.asarray(X)
+            X = LazyRows(source, partial(np.require, dtype=dtype, requirements="CAW"))
+        check_finite(X, allow_nan=allow_nan)
+        return X
     options = {"accept_sparse": "csr", "dtype": dtype, "order": "C", "ensure_all_finite": False}
     if estimator is None:
         X = check_array(X, input_name="X", **options)
@@ -83,8 +105,13 @@ def check_numbers(
     return X
 
 
-def check_finite(X: Matrix, *, allow_nan: bool = False) -> None:
+@beside_rows
+def check_finite(X: Matrix, *, allow_nan: bool = False, first_row: int = 0) -> None:
     """Raise if `X` holds NaN, infinity or a value too large to square, and say where."""
+    if isinstance(X, LazyRows):
+        for rows in row_blocks(len(X), 2**18 // X.shape[1]):
+            check_finite(X[rows], allow_nan=allow_nan, first_row=rows.start)
+        return
     values = X.data if sparse.issparse(X) else X
     least, most = (np.fmin, np.fmax) if allow_nan else (np.minimum, np.maximum)
     low, high = (float(end.reduce(values, axis=None, initial=0)) for end in (least, most))
@@ -92,7 +119,7 @@ def check_finite(X: Matrix, *, allow_nan: bool = False) -> None:
         return
     is_fine = (np.abs(values, dtype=np.float64) <= _LARGEST) | (np.isnan(values) & allow_nan)
     first = int(np.argmin(is_fine))
-    row = (
+    row = first_row + (
         np.searchsorted(X.indptr, first, side="right") - 1
         if sparse.issparse(X)
         else np.unravel_index(first, X.shape)[0]
@@ -124,7 +151,8 @@ def check_model_input(X: Rows, estimator: BaseEstimator, *, reset: bool) -> Rows
 
     A pipeline may want column names, categories, missing cells, images or texts.
     """
-    if not isinstance(X, pd.DataFrame):
+    X = keep_remote(X)
+    if not (isinstance(X, pd.DataFrame) or (is_remote(X) and X.ndim > 1)):
         is_text = isinstance(X, list | pd.Series | np.ndarray) and all(
             isinstance(row, str) for row in X
         )
@@ -142,7 +170,7 @@ def to_dense(X: Matrix) -> Floats:
 
 def take_rows(X: Rows, rows: Ints) -> Rows:
     """Select rows by position."""
-    return X.iloc[rows] if isinstance(X, pd.DataFrame) else X[rows]
+    return X.iloc[rows] if isinstance(X, pd.DataFrame) else select_rows(X, rows)
 
 
 def align(values: Any, X: Rows, name: str) -> Any:

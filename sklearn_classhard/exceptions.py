@@ -1,6 +1,6 @@
 """Warnings and errors of this package."""
 
-__all__ = ["CheckpointError", "ConstantInputWarning", "DivergenceError"]
+__all__ = ["CheckpointError", "ConstantInputWarning", "DivergenceError", "LowRecallWarning"]
 
 
 class CheckpointError(ValueError):
@@ -13,3 +13,7 @@ class ConstantInputWarning(UserWarning):
 
 class DivergenceError(RuntimeError):
     """Training a network gave a loss or an output that is NaN or infinite."""
+
+
+class LowRecallWarning(UserWarning):
+    """Under 90% of the neighbours that `neighbors` gave are truly among the nearest."""

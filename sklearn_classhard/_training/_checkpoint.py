@@ -39,15 +39,15 @@ class Checkpoint:
     def __init__(
         self, folder: str | os.PathLike[str], signature: Signature, seed: int, seed_is_free: bool
     ) -> None:
-        self.folder = Path(folder).expanduser()
-        path = self.folder / "manifest.json"
+        self.folder = Path(folder).expanduser().absolute()
+        path = self.manifest = self.folder / "manifest.json"
         if not path.is_file():
             self._check_is_empty()
             self.folder.mkdir(parents=True, exist_ok=True)
             manifest = {"sklearn_classhard_checkpoint": FORMAT, "seed": seed, "run": signature}
             with _write_atomically(path) as file:
                 file.write(json.dumps(manifest, indent=2).encode())
-        self.seed, stored = self._read_manifest(path)
+        self.contents = self.seed, stored = self._read_manifest(path)
         differences = [name for name in signature if signature[name] != stored.get(name)]
         if differences := differences + ["random_state"] * (self.seed != seed and not seed_is_free):
             raise CheckpointError(
@@ -65,6 +65,10 @@ class Checkpoint:
     def __contains__(self, job: Job) -> bool:
         return _name(job) in self.files
 
+    def is_reachable(self) -> bool:
+        """Whether this machine sees the folder, as a cluster's worker may not."""
+        return self.manifest.is_file() and self._read_manifest(self.manifest) == self.contents
+
     def load(self, job: Job) -> Arrays:
         """Return the arrays of a finished job."""
         prefix = f"{_name(job)}/"
@@ -79,8 +83,10 @@ class Checkpoint:
             for name, array in result.items()
         }
         self.write(self.folder / f"models-{_name(jobs[0])}.npz", arrays)
-        for path in self.folder.glob(f"partial-{_name(jobs[0])}-*.npz"):
-            path.unlink()
+        names = set(map(_name, jobs))
+        for path in self.folder.glob("partial-*.npz"):
+            if path.name.split("-")[1] in names:
+                path.unlink(missing_ok=True)
 
     def snapshot(self, jobs: Sequence[Job], layout: str) -> "Snapshot":
         """Return the place for the unfinished state of a group whose weights have that `layout`."""

@@ -10,6 +10,8 @@ from numpy.typing import NDArray
 from sklearn.model_selection import check_cv
 from sklearn.utils import check_scalar
 
+from .._cluster import beside_rows
+from .._lazy import LazyRows, is_remote
 from .._rows import as_numbers, fingerprints, order_by_value, pool_duplicates
 from .._validation import Floats, Ints, Rows, take_rows
 
@@ -20,11 +22,20 @@ Split = tuple[Ints, Ints | None]
 class Job:
     """One model to fit: on the rows `train`, in that order, to be scored on `test`."""
 
+    root_seed: int
     member: int
     fold: int
     seed: int
     train: Ints
     test: Ints | None  # None stands for all of the scored rows
+
+
+@beside_rows
+def _identify(X: Rows, codes: Ints) -> tuple[NDArray[np.uint64], Ints, Ints]:
+    numbers = as_numbers(X)
+    keys = fingerprints(numbers)
+    order, class_ranks = order_by_value(numbers, keys, codes)
+    return keys, order.astype(np.int32), class_ranks
 
 
 class Workload:
@@ -47,13 +58,11 @@ class Workload:
         scored: tuple[Rows, Ints] | None = None,
         random_state: Any = None,
     ) -> None:
+        X = X.source if isinstance(X, LazyRows) else X  # a model takes an ordinary array
         self.X, self.codes, self.classes = X, codes, classes
         self.is_out_of_fold = scored is None
         self.X_scored, self.scored_codes = scored or (X, codes)
-        numbers = as_numbers(X)
-        self.keys = fingerprints(numbers)
-        order, self.class_ranks = order_by_value(numbers, self.keys, codes)
-        self.order = order.astype(np.int32)
+        self.keys, self.order, self.class_ranks = _identify(X, codes)
 
         self.splits: list[Split] | None = None
         if not self.is_out_of_fold:
@@ -72,7 +81,7 @@ class Workload:
         """Return a member's jobs, which do not depend on how many other members there are."""
         rng = np.random.default_rng([root_seed, member])
         return [
-            Job(member, fold, int(rng.integers(2**31 - 1)), rng.permutation(train), test)
+            Job(root_seed, member, fold, int(rng.integers(2**31 - 1)), rng.permutation(train), test)
             for fold, (train, test) in enumerate(self.splits or self._deal_folds(rng))
         ]
 
@@ -99,7 +108,8 @@ class Workload:
 
     def _check_splits(self, cv: Any) -> list[Split]:
         labels = self.classes[self.codes]
-        splits = list(check_cv(cv, labels, classifier=True).split(self.X, labels))
+        X = np.empty((len(labels), 0)) if is_remote(self.X) else self.X
+        splits = list(check_cv(cv, labels, classifier=True).split(X, labels))
         tested = np.sort(np.concatenate([test for _, test in splits]))
         if not np.array_equal(tested, np.arange(len(labels))):
             raise ValueError(f"cv must test each row exactly once, as KFold does; got {cv!r}.")

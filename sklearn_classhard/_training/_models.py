@@ -12,6 +12,7 @@ from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import FunctionTransformer
 from sklearn.utils import Tags, get_tags
 
+from .._cluster import beside_rows
 from .._validation import Floats, Ints, Rows, flatten_images, locate_labels
 
 
@@ -41,6 +42,7 @@ def predict(model: Any, X: Rows, classes: NDArray[Any]) -> tuple[Ints, Floats]:
     return locate_labels(model.predict(X), classes), proba
 
 
+@beside_rows
 def mean_proba(models: Sequence[Any], X: Rows, classes: NDArray[Any]) -> Floats:
     """Average probabilities, a column for each of `classes`. A model without any casts a vote."""
     total = np.zeros((X.shape[0], len(classes)))

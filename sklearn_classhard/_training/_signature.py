@@ -12,6 +12,7 @@ import pandas as pd
 from scipy import sparse
 from sklearn.frozen import FrozenEstimator
 
+from .._cluster import beside_rows
 from .._parallel import row_blocks
 from .._rows import as_numbers
 from .._validation import Rows
@@ -44,6 +45,7 @@ def sign_run(work: Workload, **settings: Any) -> Signature:
     return {name: sha256(text.encode()).hexdigest() for name, text in parts.items()}
 
 
+@beside_rows
 def _describe_rows(X: Rows) -> str:
     numbers = as_numbers(X)
     parts = [numbers.indptr, numbers.indices, numbers.data] if sparse.issparse(X) else [numbers]

@@ -1,6 +1,7 @@
 """What each command does."""
 
 from argparse import Namespace
+from contextlib import nullcontext
 from pathlib import Path
 
 import numpy as np
@@ -9,6 +10,7 @@ import pandas as pd
 from ..complexity import ComplexityProfile
 from ..datasets import Source, load_predictions, load_source
 from ..report import Report, check_folder, check_size, make_report, to_csv, write_folder
+from ._scheduler import use_scheduler
 from ._terminal import say
 
 MOST_COMPLEXITY_ROWS = 200_000
@@ -20,19 +22,20 @@ def analyze(options: Namespace) -> None:
     """Write a report, and print its summary."""
     folder = options.out or Path(f"{Path(options.source).resolve().stem}-report")
     check_folder(folder.expanduser(), Report.FILES)
-    source = _read(options)
     path = options.predictions
-    report = make_report(
-        source,
-        quick=options.quick,
-        predictions=path and load_predictions(path, source, options.encoding),
-        model=options.model,
-        n_estimators=options.members,
-        max_rows=options.max_rows,
-        checkpoint=options.checkpoint,
-        device=options.device,
-        random_state=options.seed,
-    )
+    with use_scheduler(options.scheduler) if options.scheduler else nullcontext():
+        source = _read(options)
+        report = make_report(
+            source,
+            quick=options.quick,
+            predictions=path and load_predictions(path, source, options.encoding),
+            model=options.model,
+            n_estimators=options.members,
+            max_rows=options.max_rows,
+            checkpoint=options.checkpoint,
+            device=options.device,
+            random_state=options.seed,
+        )
     page = report.save(folder)  # first, as a closed pipe would stop the printing
     say(report)
     say(f"The report is {page}")

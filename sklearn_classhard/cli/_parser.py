@@ -47,6 +47,7 @@ def make_parser() -> argparse.ArgumentParser:
         help="train on all rows, and keep the work there to resume",
     )
     add("--device", default="auto", help="auto (default), cpu, cuda or cuda:N")
+    add("--scheduler", metavar="ADDRESS", help="train and search on this Dask cluster")
 
     summary = "measure how hard the data is, overall and by class"
     complexity = commands.add_parser("complexity", help=summary, description=summary)

@@ -53,7 +53,7 @@ def l3(run: Run) -> Result:
     """L3: the error rate of a linear SVM on random points between two rows of one class."""
     rates = _svm_errors(run)[2]
     variances = rates[0] * (1 - rates[0]) / (run.sizes + run.sizes[:, None])
-    variances = variances[np.triu_indices_from(variances, 1)]
+    variances = variances[np.triu(~np.isnan(variances))]
     return Result.of_pairs(rates, np.sqrt(variances.sum()) / len(variances))
 
 

@@ -73,7 +73,8 @@ class ComplexityProfile(BaseEstimator):
     per_class_ : DataFrame of shape (n_classes, n_measures)
         The measures of each class.
     pairwise_ : dict of DataFrame of shape (n_classes, n_classes)
-        For each one-vs-one measure, its value for each two classes. The diagonal is NaN.
+        For each one-vs-one measure, its value for each two classes. The diagonal is NaN and, with
+        over 200 classes, so are the pairs that were not sampled.
     standard_errors_ : Series of shape (n_measures,)
         The sampling error of each of `values_`: 0 if it is exact.
     classes_ : ndarray of shape (n_classes,)

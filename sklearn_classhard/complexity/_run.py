@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import wraps
-from itertools import combinations
 from numbers import Integral, Real
 from typing import Any, Self, TypeVar
 
@@ -19,6 +18,9 @@ from .._validation import Floats, Ints, Rows, check_option, encode_labels
 from ..neighbors import METRICS
 
 Shared = TypeVar("Shared")
+
+MOST_PAIRS = 20_000
+_LEAST_PARTNERS = 20
 
 
 class Run(Problem):
@@ -55,9 +57,17 @@ class Run(Problem):
     def over_pairs(self, function: Callable[[int, int], ArrayLike]) -> Floats:
         """Apply `function` to each two labels.
 
-        Each number that it returns becomes a symmetric matrix, with NaN on its diagonal.
+        Each number that it returns becomes a symmetric matrix, with NaN on its diagonal. If there
+        are too many pairs, each label meets equally many others, and the rest are NaN too.
         """
-        pairs = list(combinations(range(len(self.sizes)), 2))
+        n_labels = len(self.sizes)
+        first, second = np.triu_indices(n_labels, 1)
+        if len(first) > MOST_PAIRS:
+            # The labels are numbered by a hash, so neighbours on their ring are a random choice.
+            steps = np.minimum(second - first, n_labels - (second - first))
+            is_met = steps <= max(_LEAST_PARTNERS // 2, MOST_PAIRS // n_labels)
+            first, second = first[is_met], second[is_met]
+        pairs = list(zip(first.tolist(), second.tolist(), strict=True))
 
         def visit(pair: tuple[int, int]) -> ArrayLike:
             bar.update()
@@ -66,7 +76,6 @@ class Run(Problem):
         with progress_bar(len(pairs), "Comparing classes") as bar:
             values = np.moveaxis(np.array(thread_map(visit, pairs)), 0, -1)
         matrices = np.full(values.shape[:-1] + 2 * self.sizes.shape, np.nan)
-        first, second = np.transpose(pairs)
         matrices[..., first, second] = matrices[..., second, first] = values
         return matrices
 
@@ -107,7 +116,11 @@ class Result:
         """Average what `over_pairs` made of a pair's value and each of its two classes' own."""
         both, first, second = matrices
         own = np.where(np.tri(len(both), dtype=bool), second, first)
-        return cls(float(np.nanmean(both)), np.nanmean(own, axis=1), both, standard_error)
+        values = both[np.triu_indices_from(both, 1)]
+        met = values[~np.isnan(values)]
+        by_sampling = met.std() * np.sqrt(1 / len(met) - 1 / len(values))
+        error = float(np.hypot(standard_error, by_sampling))
+        return cls(float(np.nanmean(both)), np.nanmean(own, axis=1), both, error)
 
 
 FORMULAS: dict[str, Callable[[Run], Result]] = {}

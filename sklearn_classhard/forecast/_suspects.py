@@ -9,7 +9,7 @@ from scipy.stats import poisson
 from sklearn.base import BaseEstimator, clone
 
 from .._training import shape_for
-from .._validation import Floats, Ints, Rows, align, check_model_input, encode_labels
+from .._validation import Floats, Ints, Rows, align, check_model_input, encode_labels, to_dense
 from ..hardness import Predictions
 from ._forecaster import ClassBiasForecaster
 
@@ -72,9 +72,8 @@ def suspect_labels(
     if proba is not None or estimator is not None:
         source = Predictions("precomputed" if estimator is None else estimator, 5, random_state)
         given = shape_for(estimator, rows) if proba is None else align(proba, leader, "proba")
-        known = source.fit(given, codes, classes)
-        views.append(known["other_probabilities"][:, : len(classes)].copy())
-        views[-1][np.arange(len(codes)), codes] = known["own_probability"]
+        found = source.fit_probabilities(given, codes, classes)
+        views.append(to_dense(found)[:, : len(classes)])
     if X is not None and geometry is not False:
         forecaster = (
             ClassBiasForecaster(random_state=random_state) if geometry is True else geometry

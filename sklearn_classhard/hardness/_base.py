@@ -115,6 +115,8 @@ class HardnessTransformer(TransformerMixin, BaseEstimator, ABC):
         self._stand_ins = np.where(largest > 0, 2 * largest, 1)
         self._evidence, self._fitted_rows = evidence, FittedRows(X, codes)
         self.classes_ = classes
+        if recalls := [source.recall for source in evidence if hasattr(source, "recall")]:
+            self.neighbor_recall_ = min(recalls)
         self.values_ = self._as_attribute(values)
         self.hardness_ = self._as_attribute(self._orient(values))
         return self

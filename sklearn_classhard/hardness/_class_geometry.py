@@ -2,14 +2,15 @@
 
 import numpy as np
 import pandas as pd
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 from scipy import sparse
 
+from .._cluster import beside_rows
 from .._parallel import row_blocks
 from .._validation import Floats, Ints, Matrix, Rows, check_numbers, encode_labels, to_dense
 
 _LARGEST_SIDE = 20_000  # a float64 matrix of this side takes 3.2 GB
-_BLOCK_CELLS = 2**22
+_BLOCK_CELLS = 2**20
 
 
 def class_geometry(X: Rows, y: ArrayLike) -> pd.DataFrame:
@@ -40,23 +41,28 @@ def class_geometry(X: Rows, y: ArrayLike) -> pd.DataFrame:
     a        0.50             1.0              1.0        1.63
     b        1.66             9.0              9.0        1.19
     """
-    X = check_numbers(X)
+    X = check_numbers(X, lazy=True)
     classes, codes = encode_labels(y, X.shape[0])
     if min(X.shape) > _LARGEST_SIDE:
         raise ValueError(
             f"class_geometry needs at most {_LARGEST_SIDE:,} rows or at most that many features; "
             f"X has shape {X.shape}. Reduce it first, for example with PCA or TruncatedSVD."
         )
+    columns = ["volume", "max_eigenvalue", "mean_eigenvalue", "separation"]
+    return pd.DataFrame(_measure(X, codes), pd.Index(classes, name="class"), columns)
+
+
+@beside_rows
+def _measure(X: Matrix, codes: Ints) -> list[tuple[float, ...]]:
     spread = _TallSpread(X) if X.shape[1] <= X.shape[0] else _WideSpread(X)
     total = _volume(spread.covariance)
-    table = []
-    for code in range(len(classes)):
-        own, rest = spread.split(codes == code)
+    table: list[tuple[float, ...]] = []
+    for members in np.split(np.argsort(codes, kind="stable"), np.bincount(codes).cumsum()[:-1]):
+        own, rest = spread.split(members)
         volume = _volume(own)
         separation = (total - _volume(rest)) / volume if volume else np.nan
         table.append((volume, np.linalg.eigvalsh(own)[-1], own.trace() / X.shape[1], separation))
-    columns = ["volume", "max_eigenvalue", "mean_eigenvalue", "separation"]
-    return pd.DataFrame(table, index=pd.Index(classes, name="class"), columns=columns)
+    return table
 
 
 def _volume(covariance: Floats) -> float:
@@ -72,15 +78,19 @@ class _TallSpread:
         self.X = X
         self.mean, self.covariance = self._moments(np.arange(X.shape[0]))
 
-    def split(self, is_member: NDArray[np.bool_]) -> tuple[Floats, Floats]:
-        """Return the covariance of the members, and that of the rest."""
-        mean, own = self._moments(np.flatnonzero(is_member))
-        share = is_member.mean()
+    def split(self, members: Ints) -> tuple[Floats, Floats]:
+        """Return a matrix with the eigenvalues of the members' covariance, and the rest's."""
+        mean, own = self._moments(members)
+        share = len(members) / self.X.shape[0]
         # Subtracting saves a pass over all rows, but loses the digits of a rest that is tiny.
         gap = mean - self.mean
         rest = (self.covariance - share * (own + np.outer(gap, gap) / (1 - share))) / (1 - share)
         if rest.trace() < 1e-3 * self.covariance.trace():
-            rest = self._moments(np.flatnonzero(~is_member))[1]
+            rest = self._moments(np.delete(np.arange(self.X.shape[0]), members))[1]
+        if len(members) < len(own) and not sparse.issparse(
+            self.X
+        ):  # a smaller matrix has the same eigenvalues, but for zeros
+            own = _center(_gram(self.X, members))
         return own, rest
 
     def _moments(self, rows: Ints) -> tuple[Floats, Floats]:
@@ -99,23 +109,29 @@ class _WideSpread:
 
     def __init__(self, X: Matrix) -> None:
         self.X = X
-        self.gram = self._gram(X)
-        self.covariance = self._center(self.gram)
+        self.gram = _gram(X, np.arange(X.shape[0]))
+        self.covariance = _center(self.gram)
 
-    def split(self, is_member: NDArray[np.bool_]) -> tuple[Floats, Floats]:
+    def split(self, members: Ints) -> tuple[Floats, Floats]:
         """Return matrices with the eigenvalues of the members' covariance, and of the rest's."""
-        own = self._gram(self.X[np.flatnonzero(is_member)])
-        return self._center(own), self._center(self.gram[np.ix_(~is_member, ~is_member)])
+        rest = np.delete(np.arange(len(self.gram)), members)
+        return _center(_gram(self.X, members)), _center(self.gram[np.ix_(rest, rest)])
 
-    @staticmethod
-    def _gram(X: Matrix) -> Floats:
-        if sparse.issparse(X):
-            X = X.astype(np.float64)
-            return (X @ X.T).toarray()
-        shifted = X - X[0].astype(np.float64)
-        return shifted @ shifted.T
 
-    @staticmethod
-    def _center(gram: Floats) -> Floats:
-        means = gram.mean(axis=0)
-        return (gram - means - means[:, None] + means.mean()) / len(gram)
+def _gram(X: Matrix, rows: Ints) -> Floats:
+    if sparse.issparse(X):
+        X = X[rows].astype(np.float64)
+        return (X @ X.T).toarray()
+    anchor, gram = to_dense(X[rows[:1]]), np.zeros((len(rows), len(rows)))
+    parts = row_blocks(len(rows), 4 * _BLOCK_CELLS // X.shape[1])
+    for i, first in enumerate(parts):
+        shifted = X[rows[first]] - anchor
+        for second in parts[: i + 1]:
+            gram[first, second] = shifted @ (X[rows[second]] - anchor).T
+            gram[second, first] = gram[first, second].T
+    return gram
+
+
+def _center(gram: Floats) -> Floats:
+    means = gram.mean(axis=0)
+    return (gram - means - means[:, None] + means.mean()) / len(gram)

@@ -8,6 +8,7 @@ from numba import njit
 from scipy import sparse
 from scipy.sparse.linalg import aslinearoperator, svds
 
+from .._lazy import LazyRows
 from .._parallel import row_blocks
 from .._validation import Floats, Ints, Matrix
 from ..neighbors import Neighborhoods
@@ -45,11 +46,23 @@ def clouds(points: Matrix, found: Neighborhoods) -> Iterator[Clouds]:
                 rows = _center_sparse(points[members[one.start]], weights[one.start])
                 yield _multiply(queries[one], weights[one], rows[None])
         elif size <= min(width, _BLAS_SIZE):
-            yield Clouds(queries, weights, _small_grams(points, members, weights), None)
+            step = (
+                4 * _BATCH_CELLS // (size * width) if isinstance(points, LazyRows) else len(queries)
+            )
+            for part in row_blocks(len(queries), step):
+                grams = _small_grams(*_read(points, members[part]), weights[part])
+                yield Clouds(queries[part], weights[part], grams, None)
         else:
             for part in row_blocks(len(queries), _BATCH_CELLS // (size * width)):
-                rows = _center(points, members[part], weights[part])
+                rows = _center(*_read(points, members[part]), weights[part])
                 yield _multiply(queries[part], weights[part], rows)
+
+
+def _read(points: Matrix, members: Ints) -> tuple[Floats, Ints]:
+    """Return an array that holds the members, and their places in it."""
+    if not isinstance(points, LazyRows):
+        return points, members
+    return points[members.ravel()], np.arange(members.size).reshape(members.shape)
 
 
 def _multiply(queries: Ints, weights: Floats, rows: Floats) -> Clouds:

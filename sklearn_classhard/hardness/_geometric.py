@@ -1,6 +1,6 @@
 """The thirteen metrics that need only the rows and their labels."""
 
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 from sklearn.utils import Tags
@@ -15,13 +15,20 @@ METRIC_PARAMETER = """\
 metric : {"euclidean", "cosine", "manhattan", "gower"}, default="euclidean"
     The distance. Gower ignores units, and takes categories and missing cells."""
 
+_NEIGHBORS_PARAMETER = """\
+neighbors : {"exact", "approximate"}, sparse matrix or transformer, default="exact"
+    How they are found. "approximate" uses faiss, for large data. A graph of the fitted rows, or
+    a transformer that makes one such as `KNeighborsTransformer`, supplies the candidates.
+    `neighbor_recall_` then holds the share of the true neighbours that was found."""
+
 SEARCH_PARAMETERS = f"""\
 n_neighbors : int, default=40
     The size of a neighbourhood, not counting the row itself. It shrinks if there are fewer
     rows. Rows tied for the last places share them.
 {METRIC_PARAMETER}
 device : {{"auto", "cpu", "cuda", "cuda:N"}}, default="auto"
-    Where neighbours are searched. "auto" takes a GPU if there is one and the data is large."""
+    Where neighbours are searched. "auto" takes a GPU if there is one and the data is large.
+{_NEIGHBORS_PARAMETER}"""
 
 _CURVATURE_PARAMETERS = """\
 method : {"paper", "quadric"}, default="paper"
@@ -41,18 +48,24 @@ class GeometricMetric(HardnessTransformer):
     needs: ClassVar[Need] = "neighbors"
 
     def __init__(
-        self, *, n_neighbors: int = 40, metric: str = "euclidean", device: str = "auto"
+        self,
+        *,
+        n_neighbors: int = 40,
+        metric: str = "euclidean",
+        device: str = "auto",
+        neighbors: Any = "exact",
     ) -> None:
         self.n_neighbors = n_neighbors
         self.metric = metric
         self.device = device
+        self.neighbors = neighbors
 
     def _make_evidence(self) -> list[Evidence]:
-        return [Geometry({self.needs}, self.n_neighbors, self.metric, self.device)]
+        return [Geometry({self.needs}, self.n_neighbors, self.metric, self.device, self.neighbors)]
 
     def _check_rows(self, X: Rows, *, reset: bool) -> Rows:
         check = check_table if self.metric == "gower" else check_numbers
-        return check(X, self, reset=reset)
+        return check(X, self, reset=reset, lazy=True)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -73,14 +86,19 @@ class CurvatureMetric(GeometricMetric):
         n_neighbors: int = 40,
         metric: str = "euclidean",
         device: str = "auto",
+        neighbors: Any = "exact",
     ) -> None:
-        super().__init__(n_neighbors=n_neighbors, metric=metric, device=device)
+        super().__init__(n_neighbors=n_neighbors, metric=metric, device=device, neighbors=neighbors)
         self.method = method
         self.tangent_dim = tangent_dim
 
     def _make_evidence(self) -> list[Evidence]:
         curvature = Curvature(self.method, self.tangent_dim)
-        return [Geometry({self.needs}, self.n_neighbors, self.metric, self.device, curvature)]
+        return [
+            Geometry(
+                {self.needs}, self.n_neighbors, self.metric, self.device, self.neighbors, curvature
+            )
+        ]
 
 
 def _ratio(same: Floats, other: Floats) -> Floats:

@@ -73,9 +73,14 @@ class KDisagreeingNeighbors(GeometricMetric):
     needs = "disagreement"
 
     def __init__(
-        self, *, n_neighbors: int = 10, metric: str = "gower", device: str = "auto"
+        self,
+        *,
+        n_neighbors: int = 10,
+        metric: str = "gower",
+        device: str = "auto",
+        neighbors: Any = "exact",
     ) -> None:
-        super().__init__(n_neighbors=n_neighbors, metric=metric, device=device)
+        super().__init__(n_neighbors=n_neighbors, metric=metric, device=device, neighbors=neighbors)
 
     @staticmethod
     def _formula(known: Quantities) -> Floats:

@@ -75,8 +75,7 @@ class EL2N(ModelMetric):
 
     @staticmethod
     def _formula(known: Quantities) -> Floats:
-        others = np.linalg.norm(known["other_probabilities"], axis=1)
-        return np.hypot(1 - known["own_probability"], others)
+        return np.hypot(1 - known["own_probability"], known["others_length"])
 
 
 @_documented
@@ -94,4 +93,4 @@ class Margin(ModelMetric):
 
     @staticmethod
     def _formula(known: Quantities) -> Floats:
-        return known["own_probability"] - known["other_probabilities"].max(axis=1)
+        return known["own_probability"] - known["rival_probability"]

@@ -11,8 +11,11 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, StandardScaler
 
+from .._cluster import beside_rows
+from .._lazy import LazyRows, read_blocks
+from .._parallel import row_blocks
 from .._training import Trainer, Workload, check_classifier, draw_seed, mean_proba
-from .._validation import Floats, Ints, Rows, check_numbers, locate_labels, quote, to_dense
+from .._validation import Floats, Ints, Matrix, Rows, check_numbers, locate_labels, quote, to_dense
 from ._base import Quantities
 
 
@@ -31,24 +34,32 @@ class Predictions:
 
     def fit(self, X: Rows, codes: Ints, classes: NDArray[Any]) -> Quantities:
         """Describe each row by a model that was not trained on it."""
+        return _summarize(self.fit_probabilities(X, codes, classes), codes)
+
+    def fit_probabilities(self, X: Rows, codes: Ints, classes: NDArray[Any]) -> Matrix:
+        """Return each row's probabilities from a model that was not trained on it."""
         self.classes = classes
         if is_precomputed(self.estimator) or isinstance(self.estimator, FrozenEstimator):
-            return self.describe(X, codes, np.full(len(codes), -1))
+            return self.probabilities(X, codes, np.full(len(codes), -1))
         estimator = _default_classifier(X) if self.estimator is None else self.estimator
         work = Workload(X, codes, classes, cv=self.cv, random_state=self.random_state)
         (member,) = Trainer(estimator, work).members(range(1), draw_seed(self.random_state))
         self.models, self.proba = member.models, work.pool_duplicates(member.proba)
-        return split_proba(self.proba, codes)
+        return self.proba
 
     def describe(self, X: Rows, codes: Ints | None, twins: Ints) -> Quantities:
         """Describe new rows, under the predicted label if `codes` is None."""
-        proba = self.probabilities(X, codes, twins)
-        return split_proba(proba, proba.argmax(axis=1) if codes is None else codes)
+        return _summarize(self.probabilities(X, codes, twins), codes)
 
-    def probabilities(self, X: Rows, codes: Ints | None, twins: Ints) -> Floats:
-        """Return the probabilities of new rows, a column a class."""
+    def probabilities(self, X: Rows, codes: Ints | None, twins: Ints) -> Matrix:
+        """Return the probabilities of new rows, a column a class. Given ones may stay lazy."""
         if is_precomputed(self.estimator):
             return _check_probabilities(X, self.classes)
+        return self._predict(X, codes, twins)
+
+    @beside_rows
+    def _predict(self, X: Rows, codes: Ints | None, twins: Ints) -> Floats:
+        X = X[:] if isinstance(X, LazyRows) else X
         if isinstance(self.estimator, FrozenEstimator):
             return self._frozen_proba(X, codes)
         proba = mean_proba(self.models, X, self.classes)
@@ -72,7 +83,7 @@ class Predictions:
 
 
 def _default_classifier(X: Rows) -> Any:
-    check_numbers(X)  # here, where a bad row still has the number that the user knows
+    check_numbers(X, lazy=True)  # here, where a bad row still has the number that the user knows
     return make_pipeline(
         FunctionTransformer(check_numbers),
         StandardScaler(with_mean=not sparse.issparse(X)),
@@ -80,28 +91,47 @@ def _default_classifier(X: Rows) -> Any:
     ).set_output(transform="default")
 
 
-def _check_probabilities(X: Rows, classes: NDArray[Any]) -> Floats:
+def _check_probabilities(X: Rows, classes: NDArray[Any]) -> Matrix:
     if isinstance(X, pd.DataFrame) and X.columns.is_unique:
         columns = locate_labels(classes, X.columns)
         if (columns < 0).any():  # a file's header is text, whatever the labels are
             columns = locate_labels(classes.astype(str), X.columns.astype(str))
         if len(columns) == X.shape[1] and (columns >= 0).all():
             X = X.iloc[:, columns]
-    proba = to_dense(check_numbers(X))
+    proba = check_numbers(X, lazy=True)
+    proba = to_dense(proba) if sparse.issparse(proba) else proba
     if proba.shape[1] != len(classes):
         raise ValueError(
             f'With estimator="precomputed", X needs a column for each of the {len(classes)} '
             f"classes; it has {proba.shape[1]}."
         )
+    _check_sums(proba)
+    return proba
+
+
+@beside_rows
+def _check_sums(proba: Matrix) -> None:
     # Files often hold probabilities rounded to a few decimals.
-    is_bad = (proba.min(axis=1) < 0) | (np.abs(proba.sum(axis=1) - 1) > 0.05)
-    if is_bad.any():
+    least, total = np.hstack(read_blocks(lambda p: [p.min(axis=1), p.sum(1, np.float64)], proba))
+    if (is_bad := (least < 0) | (np.abs(total - 1) > 0.05)).any():
         row = is_bad.argmax()
         raise ValueError(
             f'With estimator="precomputed", X must hold probabilities, but row {row} adds up to '
-            f"{proba[row].sum():.3g} and its least value is {proba[row].min():.3g}."
+            f"{total[row]:.3g} and its least value is {least[row]:.3g}."
         )
-    return proba
+
+
+@beside_rows
+def _summarize(proba: Matrix, codes: Ints | None) -> Quantities:
+    """Keep three numbers a row, under its predicted label if `codes` is None."""
+    summary = np.empty((3, len(proba)))
+    for rows in row_blocks(len(proba), 2**17 // proba.shape[1]):
+        block = to_dense(proba[rows])
+        own, others = split_proba(block, block.argmax(1) if codes is None else codes[rows]).values()
+        summary[:, rows] = own, others.max(axis=1), np.linalg.norm(others, axis=1)
+    return dict(
+        zip(("own_probability", "rival_probability", "others_length"), summary, strict=True)
+    )
 
 
 def split_proba(proba: Floats, codes: Ints) -> Quantities:

@@ -10,6 +10,7 @@ from sklearn.utils import Tags, get_tags
 
 from .._table import check_table
 from .._validation import Floats, Rows, check_numbers, choose
+from ..neighbors import check_neighbors
 from . import _geometric, _instance_measures, _model_based
 from ._base import Evidence, HardnessTransformer
 from ._geometry import Geometry
@@ -82,6 +83,10 @@ class HardnessProfile(HardnessTransformer):
         The distance. "auto" is Euclidean for the geometric metrics, and Gower for the others.
     device : {"auto", "cpu", "cuda", "cuda:N"}, default="auto"
         Where neighbours are searched. "auto" takes a GPU if there is one and the data is large.
+    neighbors : {"exact", "approximate"}, sparse matrix or transformer, default="exact"
+        How the geometric metrics and "kdn" find them. "approximate" uses faiss, for large data. A
+        graph of the fitted rows, or a transformer that makes one such as `KNeighborsTransformer`,
+        supplies the candidates. The distances are exact either way.
     estimator : classifier or FrozenEstimator, default=None
         The model behind the model-based metrics, as in `SelfConfidence`.
     random_state : int, RandomState instance or None, default=0
@@ -95,6 +100,9 @@ class HardnessProfile(HardnessTransformer):
         The same, made finite and, where low values are hard, negated. Larger is harder.
     classes_ : ndarray of shape (n_classes,)
         The sorted labels.
+    neighbor_recall_ : float
+        If a measure takes `neighbors`, the share of the true neighbours that was found, measured
+        on 1,000 rows. It is 1 for the exact search.
 
     Examples
     --------
@@ -114,6 +122,7 @@ class HardnessProfile(HardnessTransformer):
         n_neighbors: int | str = "auto",
         metric: str = "auto",
         device: str = "auto",
+        neighbors: Any = "exact",
         estimator: Any = None,
         random_state: Any = 0,
     ) -> None:
@@ -121,6 +130,7 @@ class HardnessProfile(HardnessTransformer):
         self.n_neighbors = n_neighbors
         self.metric = metric
         self.device = device
+        self.neighbors = neighbors
         self.estimator = estimator
         self.random_state = random_state
 
@@ -131,16 +141,20 @@ class HardnessProfile(HardnessTransformer):
         """Return the chosen measures of a family, each with those parameters that it takes."""
         given = {name: v for name, v in self.get_params(deep=False).items() if not _is_auto(v)}
         return [
-            single.set_params(**{name: given[name] for name in single.get_params() & given.keys()})
+            single.set_params(
+                **{name: given[name] for name in single.get_params(deep=False) & given.keys()}
+            )
             for single in (measure() for measure in self._measures() if issubclass(measure, family))
         ]
 
     def _make_evidence(self) -> list[Evidence]:
+        check_neighbors(self.neighbors)
         searches = defaultdict(set)
         for single in self._configured(_geometric.GeometricMetric):
             searches[single.n_neighbors, single.metric].add(single.needs)
         evidence: list[Evidence] = [
-            Geometry(needs, k, metric, self.device) for (k, metric), needs in searches.items()
+            Geometry(needs, k, metric, self.device, self.neighbors)
+            for (k, metric), needs in searches.items()
         ]
         if singles := self._configured(_instance_measures.InstanceMeasure):
             metric = next((s.metric for s in singles if hasattr(s, "metric")), "gower")
@@ -153,7 +167,7 @@ class HardnessProfile(HardnessTransformer):
     def _check_rows(self, X: Rows, *, reset: bool) -> Rows:
         singles = self._configured(HardnessTransformer)
         needs_numbers = any(getattr(single, "metric", "gower") != "gower" for single in singles)
-        rows = (check_numbers if needs_numbers else check_table)(X, self, reset=reset)
+        rows = (check_numbers if needs_numbers else check_table)(X, self, reset=reset, lazy=True)
         # A model may go by the names of the columns.
         return X if self.estimator is not None and isinstance(X, pd.DataFrame) else rows
 

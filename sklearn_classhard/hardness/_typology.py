@@ -1,6 +1,6 @@
 """Safe, borderline, rare and outlying rows."""
 
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -33,6 +33,8 @@ class DataTypology(GeometricMetric):
         The distance. Gower takes categories and missing cells.
     device : {"auto", "cpu", "cuda", "cuda:N"}, default="auto"
         Where neighbours are searched.
+    neighbors : {"exact", "approximate"}, sparse matrix or transformer, default="exact"
+        How they are found, as in `HardnessProfile`.
 
     Attributes
     ----------
@@ -58,9 +60,14 @@ class DataTypology(GeometricMetric):
     key, needs = "typology", "disagreement"
 
     def __init__(
-        self, *, n_neighbors: int = 5, metric: str = "gower", device: str = "auto"
+        self,
+        *,
+        n_neighbors: int = 5,
+        metric: str = "gower",
+        device: str = "auto",
+        neighbors: Any = "exact",
     ) -> None:
-        super().__init__(n_neighbors=n_neighbors, metric=metric, device=device)
+        super().__init__(n_neighbors=n_neighbors, metric=metric, device=device, neighbors=neighbors)
 
     @staticmethod
     def _formula(known: Quantities) -> Floats:

@@ -1,6 +1,8 @@
-"""The exact distances, search and graphs that every measure shares."""
+"""The distances, search and graphs that every measure shares."""
 
+from ._choice import check_neighbors, make_index
 from ._distances import METRICS, Distance
+from ._indexes import FaissIndex, Index
 from ._local_sets import LocalSets
 from ._neighborhoods import Neighborhoods, share_places
 from ._pairs import AllPairs
@@ -13,12 +15,16 @@ __all__ = [
     "METRICS",
     "AllPairs",
     "Distance",
+    "FaissIndex",
+    "Index",
     "LabelledPoints",
     "LocalSets",
     "NeighborSearch",
     "Neighborhoods",
     "RadiusGraph",
     "SpanningTree",
+    "check_neighbors",
     "make_distance",
+    "make_index",
     "share_places",
 ]

@@ -8,9 +8,11 @@ from typing import Any
 
 import numpy as np
 from numba import njit
+from numpy.typing import NDArray
 from scipy import sparse
 
-from .._parallel import row_blocks, thread_map
+from .._lazy import LazyRows, map_rows, read_blocks
+from .._parallel import row_blocks
 from .._validation import Floats, Ints, Matrix
 from ._distances import Distance, row_power_sums
 from ._tiles import Tiler
@@ -36,7 +38,7 @@ class Bounds(ABC):
         self.power = power
         self.symmetric = queries is points
         sides = [points] if self.symmetric else [points, queries]
-        largest = max(max(float(X.max()), -float(X.min())) for X in sides)
+        largest = max(map(_largest, sides))
         # A power of two is exact, and this one keeps the squares within float32's range.
         self.scale = 2.0 ** (40 - max(int(np.frexp(largest)[1]), -300))
         self.unit = self.scale**power
@@ -51,6 +53,21 @@ class Bounds(ABC):
     def tile(self, queries: Ints, points: slice | Ints) -> Floats:
         """Bound every pair of these queries and points."""
 
+    def within(self, queries: Ints, power_sums: Floats) -> NDArray[np.bool_]:
+        """Mark, for each of these queries, all points that may be within its power sum."""
+        n_points, width = self.points.shape
+        size = n_points if sparse.issparse(self.points) else 2**19 // max(width, len(queries))
+        limits = power_sums[:, None] * self.unit
+        return np.hstack(
+            [self.tile(queries, part) <= limits for part in row_blocks(n_points, size)]
+        )
+
+
+def _largest(X: Matrix) -> float:
+    if isinstance(X, LazyRows):
+        return max(read_blocks(_largest, X))
+    return max(float(X.max()), -float(X.min()))
+
 
 class DenseBounds(Bounds):
     """Operands are the centred rows, then a term of the row's own, then 1."""
@@ -58,26 +75,12 @@ class DenseBounds(Bounds):
     def _prepare(self, X: Floats, points: Floats) -> Floats:
         # Errors grow with the distance from the centre, and one outlier would drag a mean away.
         center = np.median(points[:: max(1, len(points) // 64)], axis=0).astype(np.float64)
-        operand = np.empty((X.shape[0], X.shape[1] + 2), np.float32)
-
-        def fill(rows: slice) -> None:
-            block = X[rows] - center
-            block *= self.scale
-            operand[rows] = self._operand(block, row_power_sums(block, self.power))
-
-        thread_map(fill, row_blocks(len(X), 2**17 // X.shape[1]))
-        return operand
-
-    @abstractmethod
-    def _operand(self, rows: Floats, sizes: Floats) -> Floats:
-        """Build the operand of centred rows, given their power sums with the centre."""
+        scale, power = self.scale, self.power
+        return map_rows(lambda rows: _dense_operand(rows, center, scale, power), X)
 
 
 class ProductBounds(DenseBounds):
     """Squared Euclidean distances from one matrix product."""
-
-    def _operand(self, rows: Floats, sizes: Floats) -> Floats:
-        return product_operand(rows, sizes)
 
     def tile(self, queries: Ints, points: slice | Ints) -> Floats:
         """Bound every pair of these queries and points."""
@@ -87,17 +90,40 @@ class ProductBounds(DenseBounds):
 class ManhattanBounds(DenseBounds):
     """Manhattan distances summed in float32."""
 
-    def _operand(self, rows: Floats, sizes: Floats) -> Floats:
-        return _append_terms(rows, -_rounding_error(rows, sizes))
-
     def tile(self, queries: Ints, points: slice | Ints) -> Floats:
         """Bound every pair of these queries and points."""
         return _manhattan_tile(self.queries[queries], self.points[points])
 
 
+@njit(cache=True, nogil=True, fastmath={"reassoc"})
+def _dense_operand(X: Floats, center: Floats, scale: float, power: int) -> Floats:
+    n_rows, width = X.shape
+    operand = np.empty((n_rows, width + 2), np.float32)
+    for i in range(n_rows):
+        row, out, size = X[i], operand[i], 0.0
+        for feature in range(width):
+            cell = _center(row[feature], center[feature], scale)
+            out[feature] = cell
+            size += cell * cell if power == 2 else abs(cell)
+        out[width], out[width + 1] = _own_term(size * (power == 2), width, size), 1
+    return operand
+
+
+@njit(cache=True, nogil=True, fastmath=False)
+def _center(cell: float, center: float, scale: float) -> float:
+    return (np.float64(cell) - center) * scale
+
+
+@njit(cache=True, nogil=True, fastmath=False)
+def _own_term(length: Any, width: int, size: Any) -> Any:
+    """Take a row's share of the worst error of a float32 sum over the features off `length`."""
+    return length - ((width + 16) * _EPSILON * size + _UNDERFLOW)
+
+
 def product_operand(rows: Floats, sizes: Floats) -> Floats:
-    """Prepare centred rows of squared length `sizes`, or their projections, for a product."""
-    return _append_terms(rows, row_power_sums(rows, 2) - _rounding_error(rows, sizes))
+    """Prepare the projections of centred rows of squared length `sizes` for a product."""
+    own = _own_term(row_power_sums(rows, 2), rows.shape[1], sizes)
+    return np.concatenate([rows, own[:, None], np.ones((len(rows), 1))], axis=1, dtype=np.float32)
 
 
 def product_tile(queries: Any, points: Any) -> Any:
@@ -105,15 +131,6 @@ def product_tile(queries: Any, points: Any) -> Any:
     left = queries * -2
     left[:, -2], left[:, -1] = 1, queries[:, -2]
     return left @ points.T
-
-
-def _rounding_error(rows: Floats, sizes: Floats) -> Floats:
-    """Return each row's share of the worst error of a float32 sum over the features."""
-    return (rows.shape[1] + 16) * _EPSILON * sizes + _UNDERFLOW
-
-
-def _append_terms(rows: Floats, own: Floats) -> Floats:
-    return np.concatenate([rows, own[:, None], np.ones((len(rows), 1))], axis=1, dtype=np.float32)
 
 
 class ExactBounds(Bounds):

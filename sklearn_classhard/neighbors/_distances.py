@@ -8,6 +8,8 @@ import numpy as np
 from numba import njit
 from scipy import sparse
 
+from .._lazy import LazyRows
+from .._parallel import row_blocks
 from .._validation import Floats, Ints, Matrix
 
 METRICS = ("euclidean", "cosine", "manhattan", "gower")
@@ -33,6 +35,15 @@ class Distance:
 
     def power_sums(self, A: Matrix, a_rows: Ints, B: Matrix, b_rows: Ints) -> Floats:
         """Compare the embedded rows ``A[a_rows[i]]`` and ``B[b_rows[i]]``, for each i."""
+        if not (isinstance(A, LazyRows) or isinstance(B, LazyRows)):
+            return self._power_sums(A, a_rows, B, b_rows)
+        sums = np.empty(len(a_rows))
+        for part in row_blocks(len(sums), 2**18 // A.shape[1]):
+            rows, places = np.unique(a_rows[part], return_inverse=True)
+            sums[part] = self._power_sums(A[rows], places, B[b_rows[part]], np.arange(len(places)))
+        return sums
+
+    def _power_sums(self, A: Matrix, a_rows: Ints, B: Matrix, b_rows: Ints) -> Floats:
         if sparse.issparse(A):
             sums = _sparse_power_sums(_parts(A), a_rows, _parts(B), b_rows, self.power)
         else:
@@ -45,11 +56,6 @@ class Distance:
         if self.name == "euclidean":
             return np.sqrt(power_sums)
         return power_sums / 2 if self.name == "cosine" else power_sums
-
-    def paired(self, A: Matrix, B: Matrix, b_rows: Ints) -> Floats:
-        """Return the distance from each row ``A[i]`` to ``B[b_rows[i]]``."""
-        a_rows = np.arange(A.shape[0])
-        return self.finish(self.power_sums(self.embed(A), a_rows, self.embed(B), b_rows))
 
     def norms(self, A: Matrix) -> Floats:
         """Return the length of each embedded row."""

@@ -5,7 +5,7 @@ from numba import njit
 from numpy.typing import NDArray
 from scipy import sparse
 
-from .._table import column_ranges
+from .._table import column_ranges, columns_with_gaps
 from .._validation import Floats, Ints, Matrix
 from ._distances import Distance
 
@@ -47,13 +47,12 @@ class Gower(Distance):
 
     def is_plain(self, *embedded: Matrix) -> bool:
         """Whether these rows have neither categories nor missing cells."""
-        has_gaps = any(not sparse.issparse(X) and np.isnan(X).any() for X in embedded)
+        has_gaps = any(columns_with_gaps(X).any() for X in embedded)
         return bool(np.isinf(self.caps).all()) and not has_gaps
 
-    def power_sums(self, A: Matrix, a_rows: Ints, B: Matrix, b_rows: Ints) -> Floats:
-        """Compare the embedded rows ``A[a_rows[i]]`` and ``B[b_rows[i]]``, for each i."""
+    def _power_sums(self, A: Matrix, a_rows: Ints, B: Matrix, b_rows: Ints) -> Floats:
         if sparse.issparse(A):
-            return super().power_sums(A, a_rows, B, b_rows)
+            return super()._power_sums(A, a_rows, B, b_rows)
         return _gower_sums(A, a_rows, B, b_rows, self.caps)
 
     def finish(self, power_sums: Floats) -> Floats:

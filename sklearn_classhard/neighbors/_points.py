@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from .._lazy import select_rows
 from .._rows import fingerprints, rank_classes
 from .._validation import Ints, Matrix
 from ._distances import Distance
@@ -27,7 +28,9 @@ class LabelledPoints:
         The search of the points.
     """
 
-    def __init__(self, X: Matrix, codes: Ints, distance: Distance, device: str) -> None:
+    def __init__(
+        self, X: Matrix, codes: Ints, distance: Distance, device: str, *, use_cluster: bool = False
+    ) -> None:
         keys = fingerprints(X)
         self.class_ranks = rank_classes(keys, codes)
         labels = self.class_ranks[codes]
@@ -37,7 +40,13 @@ class LabelledPoints:
         self.point_of_row[order] = np.cumsum(is_first) - 1
         self.labels = labels[order[is_first]]
         counts = np.bincount(self.point_of_row)
-        self.search = NeighborSearch(X[order[is_first]], counts, metric=distance, device=device)
+        self.search = NeighborSearch(
+            select_rows(X, order[is_first]),
+            counts,
+            metric=distance,
+            device=device,
+            use_cluster=use_cluster,
+        )
 
     def vote(self, found: Neighborhoods) -> Ints:
         """Return each query's majority label. A draw goes to the class that is nearer."""

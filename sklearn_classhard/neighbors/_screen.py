@@ -5,88 +5,102 @@ all. And a projection never lengthens a distance, so a cheap product in the lead
 out whole rows of the tiles that remain.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 from numba import njit
 from sklearn.utils.extmath import randomized_svd
 
-from .._parallel import row_blocks, thread_map
-from .._validation import Floats, Ints
+from .._lazy import read_blocks
+from .._parallel import row_blocks
+from .._validation import Floats, Ints, Matrix
 from ._bounds import Bounds, ProductBounds, product_operand, product_tile
 
 N_DIRECTIONS = 62
 MIN_ROWS = 8000
 _MIN_VARIANCE = 0.7
+_NOTHING = np.empty(0, np.int64)
 
 
-def make_screen(bounds: Bounds, block_size: int) -> "Screen | None":
+def make_screen(bounds: Bounds) -> "Screen | None":
     """Return a screen for this join, unless it would cost more than it saves."""
     if not (isinstance(bounds, ProductBounds) and bounds.symmetric):
         return None
-    rows = bounds.points[:, :-2]
-    if len(rows) < MIN_ROWS or N_DIRECTIONS < rows.shape[1] < 4 * N_DIRECTIONS:
+    n_rows, n_features = len(bounds.points), bounds.points.shape[1] - 2
+    if n_rows < MIN_ROWS or N_DIRECTIONS < n_features < 4 * N_DIRECTIONS:
         return None
-    if rows.shape[1] <= N_DIRECTIONS:
-        return Screen(bounds.points, block_size, is_projection=False)
-    sample = rows[:: max(1, len(rows) // 1000)].astype(np.float64)
+    if n_features <= N_DIRECTIONS:
+        return Screen(bounds.points, is_projection=False)
+    sample = bounds.points[:: max(1, n_rows // 1000)][:, :-2].astype(np.float64)
     sample -= sample.mean(axis=0)
     _, lengths, directions = randomized_svd(sample, N_DIRECTIONS, n_iter=1, random_state=0)
     if np.sum(lengths**2) <= _MIN_VARIANCE * np.sum(sample**2):
         return None
 
-    def project(block: slice) -> Floats:
-        exact = rows[block].astype(np.float64)
+    def project(block: Floats) -> Floats:
+        exact = block[:, :-2].astype(np.float64)
         return product_operand(exact @ directions.T, np.einsum("ij,ij->i", exact, exact))
 
-    operand = np.concatenate(thread_map(project, row_blocks(len(rows), 256)))
-    return Screen(operand, block_size, is_projection=True)
+    return Screen(np.concatenate(read_blocks(project, bounds.points)), is_projection=True)
+
+
+class Box(NamedTuple):
+    """Where a block of rows lies."""
+
+    rows: Ints
+    low: Floats
+    high: Floats
+    center: Floats
+    slack: float
 
 
 class Screen:
-    """Blocks of like rows, given the product `operand` of the rows or of their projections."""
+    """Rules out pairs, given the product `operand` of the rows or of their projections."""
 
-    def __init__(self, operand: Floats, block_size: int, *, is_projection: bool) -> None:
+    def __init__(self, operand: Matrix, *, is_projection: bool) -> None:
         self.operand, self.is_projection = operand, is_projection
-        self.blocks = self._gather(np.arange(len(operand)), block_size)
-        summaries = []
-        for rows in self.blocks:
-            points = operand[rows, :-2].astype(np.float64)
-            # A row's own term is its squared length less its share of the rounding error.
-            slack = np.max(np.einsum("ij,ij->i", points, points) - operand[rows, -2])
-            summaries.append((points.min(axis=0), points.max(axis=0), points.mean(axis=0), slack))
-        self.lows, self.highs, self.centers, self.slacks = map(
-            np.array, zip(*summaries, strict=True)
-        )
 
-    def gaps(self) -> Floats:
-        """Return roughly the squared distance between the centres of each two blocks."""
-        products = self.centers @ self.centers.T
-        return np.diag(products) + np.diag(products)[:, None] - 2 * products
-
-    def narrow(self, i: int, j: int, ceilings: Floats) -> tuple[Ints, Ints]:
-        """Keep the rows of two blocks that may have a cell under either one's ceiling."""
-        rows, columns = self.blocks[i], self.blocks[j]
-        row_ceilings, column_ceilings = ceilings[rows], ceilings[columns]
-        gap = np.maximum(self.lows[i] - self.highs[j], self.lows[j] - self.highs[i]).clip(min=0)
-        if gap @ gap - self.slacks[i] - self.slacks[j] >= max(
-            row_ceilings.max(), column_ceilings.max()
-        ):
-            return rows[:0], columns[:0]
-        if not self.is_projection:
-            return rows, columns
-        tile = product_tile(self.operand[rows], self.operand[columns])
-        row_hits, column_hits = _count_hits(tile, row_ceilings, column_ceilings)
-        return rows[row_hits > 0], columns[column_hits > 0]
-
-    def _gather(self, rows: Ints, size: int) -> list[Ints]:
-        """Split `rows` along their widest direction, again and again, into blocks of `size`."""
+    def arrange(self, rows: Ints, size: int) -> Ints:
+        """Order `rows` so that each run of `size` is alike, by halving them again and again."""
         if len(rows) <= size:
-            return [rows]
-        points = self.operand[rows, :-2].astype(np.float64)
-        sample = points[:: len(rows) // size]
-        sample = sample - sample.mean(axis=0)
+            return rows
+        sample = self.operand[rows[:: len(rows) // size]][:, :-2].astype(np.float64)
+        sample -= sample.mean(axis=0)
         widest = np.linalg.eigh(sample.T @ sample)[1][:, -1]
-        rows, half = rows[np.argsort(points @ widest)], (len(rows) + size - 1) // size // 2 * size
-        return self._gather(rows[:half], size) + self._gather(rows[half:], size)
+        along = [self.operand[rows[part]][:, :-2] @ widest for part in row_blocks(len(rows), 4096)]
+        rows, half = rows[np.argsort(np.concatenate(along))], -(-len(rows) // size) // 2 * size
+        return np.concatenate([self.arrange(rows[:half], size), self.arrange(rows[half:], size)])
+
+    def boxes(self, rows: Ints, blocks: list[slice]) -> list[Box]:
+        """Enclose each of these blocks of `rows`."""
+        boxes = []
+        for block in blocks:
+            operand = self.operand[rows[block]]
+            points = operand[:, :-2].astype(np.float64)
+            # A row's own term is its squared length less its share of the rounding error.
+            slack = np.max(np.einsum("ij,ij->i", points, points) - operand[:, -2])
+            boxes.append(Box(rows[block], points.min(0), points.max(0), points.mean(0), slack))
+        return boxes
+
+    @staticmethod
+    def gaps(first: list[Box], second: list[Box]) -> Floats:
+        """Return roughly the squared distance between the centres of each two boxes."""
+        a, b = (np.array([box.center for box in boxes]) for boxes in (first, second))
+        return np.sum(a**2, axis=1)[:, None] + np.sum(b**2, axis=1) - 2 * a @ b.T
+
+    def narrow(
+        self, a: Box, b: Box, row_ceilings: Floats, column_ceilings: Floats
+    ) -> tuple[Ints, Ints]:
+        """Return the places in two blocks that may have a cell under either one's ceiling."""
+        row_ceilings, column_ceilings = row_ceilings.copy(), column_ceilings.copy()
+        gap = np.maximum(a.low - b.high, b.low - a.high).clip(min=0)
+        if gap @ gap - a.slack - b.slack >= max(row_ceilings.max(), column_ceilings.max()):
+            return _NOTHING, _NOTHING
+        if not self.is_projection:
+            return np.arange(len(a.rows)), np.arange(len(b.rows))
+        tile = product_tile(self.operand[a.rows], self.operand[b.rows])
+        row_hits, column_hits = _count_hits(tile, row_ceilings, column_ceilings)
+        return np.flatnonzero(row_hits), np.flatnonzero(column_hits)
 
 
 @njit(cache=True, nogil=True)

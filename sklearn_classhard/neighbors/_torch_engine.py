@@ -3,36 +3,37 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-import numpy as np
 import torch
 
 from .._parallel import row_blocks
 from .._progress import progress_bar
-from .._validation import Floats, Ints
+from .._validation import Ints
 from ._bounds import Bounds, ProductBounds, product_tile
+from ._shortlists import Shortlists
 
 TILE_SHAPE = (4096, 32768)  # half a gigabyte of float32
 
 
-def shortlist(bounds: Bounds, width: int, device: str) -> tuple[Ints, Floats]:
-    """Return each query's `width` points of lowest bound, and a bound on all its other points."""
-    n_queries = len(bounds.queries)
-    members = np.empty((n_queries, width), np.int64)
-    ceilings = np.empty(n_queries, np.float32)
-    points = torch.from_numpy(bounds.points).to(device)
-    with _full_precision(points.device), progress_bar(n_queries, "Finding neighbours") as bar:
-        for rows in row_blocks(n_queries, TILE_SHAPE[0]):
-            lowest, indices = _lowest_bounds(bounds, rows, points, width)
-            members[rows] = indices.cpu().numpy()
-            ceilings[rows] = lowest.amax(dim=1).cpu().numpy()
-            bar.update(len(indices))
-    return members, ceilings
+def shortlist(bounds: Bounds, rows: Ints, width: int, device: str) -> Shortlists:
+    """Compare these queries with all points."""
+    lists = Shortlists.empty(rows, width)
+    points = torch.empty(bounds.points.shape, dtype=torch.float32, device=device)
+    for part in row_blocks(len(points), TILE_SHAPE[0]):
+        points[part] = torch.from_numpy(bounds.points[part])
+    with _full_precision(points.device), progress_bar(len(rows), "Finding neighbours") as bar:
+        for part in row_blocks(len(rows), TILE_SHAPE[0]):
+            queries = torch.from_numpy(bounds.queries[rows[part]]).to(device)
+            lowest, members = _lowest_bounds(bounds, queries, points, width)
+            # A list in falling order is a max-heap.
+            lists.heaps[part] = lowest.flip(1).cpu().numpy()
+            lists.members[part] = members.flip(1).cpu().numpy()
+            bar.update(len(members))
+    return lists
 
 
 def _lowest_bounds(
-    bounds: Bounds, rows: slice, points: torch.Tensor, width: int
+    bounds: Bounds, queries: torch.Tensor, points: torch.Tensor, width: int
 ) -> tuple[torch.Tensor, torch.Tensor]:
-    queries = points[rows] if bounds.symmetric else points.new_tensor(bounds.queries[rows])
     values, indices = [], []
     for columns in row_blocks(len(points), TILE_SHAPE[1]):
         block = points[columns]
@@ -44,7 +45,7 @@ def _lowest_bounds(
         best = tile.topk(min(width, len(block)), largest=False, sorted=False)
         values.append(best.values)
         indices.append(best.indices + columns.start)
-    best = torch.cat(values, dim=1).topk(width, largest=False, sorted=False)
+    best = torch.cat(values, dim=1).topk(width, largest=False)
     return best.values, torch.cat(indices, dim=1).gather(1, best.indices)
 
 

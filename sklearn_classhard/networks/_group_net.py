@@ -108,14 +108,14 @@ class GroupNet(FusedAdamMixin, NeuralNet):
             for _ in self.losses_:
                 list(self._epoch(self.rows_))
         for name, tensor in self.module_.state_dict().items():
-            tensor.copy_(torch.tensor(arrays[f"module/{name}"]))
+            _fill(tensor, torch.tensor(arrays[f"module/{name}"]))
         weights = list(self.module_.parameters())
         state = self.optimizer_.state_dict()
         for name in filter(lambda name: name.startswith("optimizer/"), arrays):
             _, i, key = name.split("/")
             value = torch.tensor(arrays[name])
             if value.ndim:  # a fused step needs its state laid out as the weight is
-                value = torch.empty_like(weights[int(i)]).copy_(value)
+                value = _fill(torch.zeros_like(weights[int(i)]), value)
             state["state"].setdefault(int(i), {})[key] = value
         self.optimizer_.load_state_dict(state)
         if self.dynamics_:
@@ -174,6 +174,12 @@ class GroupNet(FusedAdamMixin, NeuralNet):
         with torch.cuda.device(self.device), torch.cuda.stream(self.stream_):
             yield
         self.stream_.synchronize()
+
+
+def _fill(tensor: torch.Tensor, values: torch.Tensor) -> torch.Tensor:
+    """Copy `values` in. A snapshot need not hold a stack's spare rows."""
+    (tensor[: len(values)] if values.ndim else tensor).copy_(values)
+    return tensor
 
 
 def _has_bfloat16(device: str) -> bool:

@@ -8,6 +8,8 @@ import torch
 from torch import nn
 from torch.func import functional_call, vmap
 
+_VECTOR = 32
+
 
 class Stack(nn.Module):
     """Members of one architecture, with each weight stacked along a new first axis."""
@@ -20,9 +22,13 @@ class Stack(nn.Module):
                 layer.__class__ = _FeaturesFirstLinear
         self.weight_names = [name for name, _ in members[0].named_parameters()]
         self.buffer_names = [name for name, _ in members[0].named_buffers()]
-        self.weights = nn.ParameterList()
+        self.n_members, self.weights = len(members), nn.ParameterList()
         for copies in zip(*(member.parameters() for member in members), strict=True):
-            stacked = torch.stack([weight.detach() for weight in copies]).contiguous()
+            # An optimiser rounds a tensor's last few cells differently if they do not fill a
+            # vector. Spare rows take that place, or a member would depend on its group.
+            size = copies[0].numel()
+            spares = [torch.zeros_like(copies[0])] * (-(-_VECTOR // size) if size % _VECTOR else 0)
+            stacked = torch.stack([*copies, *spares]).detach().contiguous()
             self.weights.append(nn.Parameter(stacked, copies[0].requires_grad))
         for i, copies in enumerate(zip(*(member.buffers() for member in members), strict=True)):
             self.register_buffer(f"buffer{i}", torch.stack(copies))
@@ -51,7 +57,8 @@ class Stack(nn.Module):
                 tensor.copy_(state[name][i])
 
     def _state(self) -> dict[str, torch.Tensor]:
-        tensors = [*self.weights, *self.buffers()]
+        n = self.n_members
+        tensors = [*(w if len(w) == n else w[:n] for w in self.weights), *self.buffers()]
         return dict(zip(self.weight_names + self.buffer_names, tensors, strict=True))
 
 

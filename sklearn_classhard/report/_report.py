@@ -16,6 +16,7 @@ from sklearn.utils import check_scalar
 
 from .._device import check_device
 from .._images import is_image_stack
+from .._lazy import keep_remote
 from .._table import check_table
 from .._training import draw_seed
 from .._validation import Rows, check_option, encode_labels
@@ -167,7 +168,11 @@ def _as_source(X: Rows, y: ArrayLike | None) -> Source:
     if sparse.issparse(X):
         raise ValueError("A report needs dense rows. Reduce X, for example with TruncatedSVD.")
     rows = (
-        np.asarray(X) if is_image_stack(X) else X if isinstance(X, pd.DataFrame) else check_table(X)
+        np.asarray(keep_remote(X))
+        if is_image_stack(X)
+        else X
+        if isinstance(X, pd.DataFrame)
+        else check_table(X)
     )
     classes, codes = encode_labels(y, len(rows))
     source = Source.of_arrays("Your data", rows, classes[codes])

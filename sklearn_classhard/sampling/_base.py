@@ -11,6 +11,7 @@ from sklearn.base import BaseEstimator, OneToOneFeatureMixin, clone
 from sklearn.frozen import FrozenEstimator
 from sklearn.utils import Tags
 
+from .._lazy import keep_remote
 from .._rows import as_numbers, fingerprints, order_by_value, some_columns
 from .._training import draw_seed
 from .._validation import Floats, Ints, Rows, check_model_input, encode_labels, take_rows
@@ -112,4 +113,6 @@ def _one_column(scores: ArrayLike, n_rows: int) -> Floats:
 def _take(values: Any, rows: Ints) -> Any:
     if isinstance(values, pd.DataFrame | pd.Series):
         return values.iloc[rows]
-    return take_rows(values.tocsr() if sparse.issparse(values) else np.asarray(values), rows)
+    return take_rows(
+        values.tocsr() if sparse.issparse(values) else np.asarray(keep_remote(values)), rows
+    )

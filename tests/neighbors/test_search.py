@@ -16,6 +16,7 @@ from sklearn_classhard.neighbors import (
     _torch_engine,
 )
 from sklearn_classhard.neighbors._bounds import make_bounds
+from sklearn_classhard.neighbors._join import Join
 from tests import slow_reference
 from tests.samples import AWKWARD, awkward, blobs
 
@@ -120,7 +121,7 @@ def test_one_thread_gives_the_same_bits():
 
 def test_memory_stays_bounded_when_all_pairs_tie(monkeypatch):
     monkeypatch.setattr(_cpu_engine, "TILE_SIZE", 512)
-    monkeypatch.setattr("sklearn_classhard.neighbors._search._RESCAN_CELLS", 2**15)
+    monkeypatch.setattr("sklearn_classhard.neighbors._join._RESCAN_CELLS", 2**15)
     n = 2500
     search = NeighborSearch(sparse.eye_array(n, format="csr"))
     search.summarize(lambda found: found.sizes, 5, search.points[:1])  # compiles
@@ -140,6 +141,7 @@ def test_torch_engine_gives_the_same_neighbours(name, metric, device, monkeypatc
     X, _ = awkward(name)
     search = NeighborSearch(X, metric=metric)
     expected = weight_matrix(search, 9), weight_matrix(search, 9, X[:80] + 0.25)
+    monkeypatch.setattr(Join, "mirrored_order", lambda join: None)
     monkeypatch.setattr(
         _cpu_engine, "shortlist", lambda *args: _torch_engine.shortlist(*args, device)
     )
@@ -153,7 +155,9 @@ def test_torch_engine_leaves_the_precision_setting_alone():
     X, _ = blobs()
     torch.set_float32_matmul_precision("high")
     try:
-        _torch_engine.shortlist(make_bounds(X, X, Distance("euclidean")), 10, "cpu")
+        _torch_engine.shortlist(
+            make_bounds(X, X, Distance("euclidean")), np.arange(len(X)), 10, "cpu"
+        )
         assert torch.get_float32_matmul_precision() == "high"
     finally:
         torch.set_float32_matmul_precision("highest")

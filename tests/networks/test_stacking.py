@@ -46,7 +46,7 @@ def weights(bias):
 
 def plan_of(net, X=None, y=None):
     X, y = blobs(100) if X is None else (X, y)
-    return Trainer(net, Workload(X, y, np.unique(y), cv=3), "cpu").backend.team.plan
+    return Trainer(net, Workload(X, y, np.unique(y), cv=3), "cpu").crew.backend.team.plan
 
 
 def force(monkeypatch, **changes):
