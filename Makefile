@@ -22,9 +22,9 @@ docs: $(VENV)/.installed
 # DATA is the folder of data sets that docs/benchmarks.md describes.
 benchmark: $(VENV)/.installed
 	$(BIN)/pip install --quiet --editable ".[benchmark]"
-	for name in metric_speed fashion_mnist ensemble_speed forecast suspect_labels sampling; do \
+	for name in metric_speed fashion_mnist ensemble_speed forecast suspect_labels sampling cluster; do \
 		$(BIN)/python benchmarks/$$name.py $(DATA) || exit; done
-	for name in calibration complexity_speed instance_space; do \
+	for name in calibration complexity_speed instance_space scale; do \
 		$(BIN)/python benchmarks/$$name.py || exit; done
 
 gpu-benchmark: $(VENV)/.installed

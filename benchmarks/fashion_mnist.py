@@ -1,16 +1,17 @@
 """Run the thirteen metrics on all 60,000 FashionMNIST rows: class means, families and memory.
 
-It exits with an error if a class mean is off, or memory passes 1.5 GB beyond the data.
-Memory is read from /proc, so it needs Linux.
+Then compare approximate neighbours with the exact ones. It exits with an error if a class mean is
+off, memory passes 1.5 GB beyond the data, recall is under 0.95, or the two searches' class means
+have a rank correlation under 0.99. Memory is read from /proc, so it needs Linux.
 """
 
 import argparse
-import re
 import sys
 from pathlib import Path
 from time import perf_counter
 
 import pandas as pd
+from scale import gigabytes
 
 from sklearn_classhard import HardnessPartitioner, HardnessProfile
 from sklearn_classhard.datasets import load_dataset
@@ -23,10 +24,6 @@ EXPECTED = pd.DataFrame(
         "cdr": [0.9248, 0.7641, 1.0772, 0.906, 1.0336, 0.8881, 1.1567, 0.8361, 0.9328, 0.7904],
     }
 )
-
-
-def gigabytes(field):
-    return int(re.search(rf"{field}:\s+(\d+)", Path("/proc/self/status").read_text())[1]) * 1024e-9
 
 
 def main():
@@ -49,8 +46,17 @@ def main():
     error = (means - EXPECTED).abs().max(axis=None)
     print(pd.DataFrame(shares).round(3), means.round(4), sep="\n\n")
     print(f"\n{seconds:.1f} s, {memory:.2f} GB beyond the data, class means within {error:.1e}")
+
+    profile = HardnessProfile(neighbors="approximate").set_output(transform="pandas")
+    start, rough = perf_counter(), profile.fit_transform(X, y)
+    seconds, recall = perf_counter() - start, profile.neighbor_recall_
+    agreement = rough.groupby(y).mean().corrwith(scores.groupby(y).mean(), method="spearman")
+    by_row = rough.corrwith(scores, method="spearman")
+    print(f"\nApproximate: {seconds:.1f} s, recall {recall:.3f}. Rank correlations with exact:")
+    print(pd.DataFrame({"class means": agreement, "rows": by_row}).round(4))
     # The expected means are rounded, and a shared tie moves a mean by 1 / 12,000.
-    sys.exit(int(error > 5e-5 + 1 / 12_000 or memory > 1.5))
+    is_off = error > 5e-5 + 1 / 12_000
+    sys.exit(int(is_off or memory > 1.5 or recall < 0.95 or agreement.min() < 0.99))
 
 
 if __name__ == "__main__":

@@ -1,6 +1,6 @@
 from . import complexity, datasets, exceptions, networks, plotting
 from .analysis import Analysis, analyze
-from .bias import ClassStability, EnsembleClassBias, class_stability
+from .bias import ClassStability, EnsembleClassBias, accuracy_by_class, class_stability
 from .complexity import ComplexityProfile
 from .embedding import NetworkEmbedding, PatchEmbedding
 from .forecast import ClassBiasForecaster, suspect_labels
@@ -129,6 +129,7 @@ __all__ = [
     "TierDisplay",
     "UnprunedTreeDepth",
     "Usefulness",
+    "accuracy_by_class",
     "analyze",
     "class_geometry",
     "class_stability",

@@ -1,5 +1,6 @@
 """Measure class bias by training ensembles, and how stable it is."""
 
+from ._accuracy import accuracy_by_class
 from ._ensemble import EnsembleClassBias
 from ._noise import AccuracyNoise
 from ._stability import ClassStability, class_stability
@@ -10,6 +11,7 @@ __all__ = [
     "AccuracyNoise",
     "ClassStability",
     "EnsembleClassBias",
+    "accuracy_by_class",
     "class_stability",
     "read_members",
 ]

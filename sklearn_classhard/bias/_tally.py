@@ -8,7 +8,8 @@ import pandas as pd
 
 from .._training import DYNAMICS, Member, Signature, Workload
 from .._validation import Floats, Ints
-from ._tables import EFFECTIVE_ROWS, SCORED_ROWS, SINGLE_ROW_CLASSES
+from ._accuracy import accuracy_table
+from ._tables import SINGLE_ROW_CLASSES
 
 
 @dataclass
@@ -42,16 +43,12 @@ class Tally:
 
     def accuracy(self, work: Workload) -> tuple[pd.DataFrame, pd.Series]:
         """Return the accuracy of each member on each class, and its mean."""
-        labels, sizes = pd.Index(work.classes, name="class"), np.bincount(work.scored_codes)
-        members = pd.DataFrame(self.hits / sizes, columns=labels).rename_axis("member")
+        members = accuracy_table(self.hits, self.row_hits, work.scored_codes, work.classes)
+        members.attrs[SINGLE_ROW_CLASSES] = members.columns[np.bincount(work.codes) == 1].tolist()
         # From the counts, so that classes which are tied come out exactly equal.
-        mean = pd.Series(np.sum(self.hits, 0) / (sizes * len(self.hits)), labels, name="accuracy")
-        effective = self._effective_rows(work.scored_codes, mean.to_numpy())
-        members.attrs = mean.attrs = {
-            SCORED_ROWS: dict(zip(labels.tolist(), sizes.tolist(), strict=True)),
-            EFFECTIVE_ROWS: dict(zip(labels.tolist(), effective.tolist(), strict=True)),
-            SINGLE_ROW_CLASSES: labels[np.bincount(work.codes) == 1].tolist(),
-        }
+        tries = np.bincount(work.scored_codes) * len(self.hits)
+        mean = pd.Series(np.sum(self.hits, axis=0) / tries, members.columns, name="accuracy")
+        mean.attrs = members.attrs
         return members, mean
 
     def mean_proba(self, work: Workload) -> Floats:
@@ -76,18 +73,3 @@ class Tally:
             return None
         index = work.X.index if isinstance(work.X, pd.DataFrame) else None
         return pd.DataFrame(work.pool_duplicates(self.dynamics / len(self.models)), index, DYNAMICS)
-
-    def _effective_rows(self, codes: Ints, accuracy: Floats) -> Floats:
-        """How many plainly right-or-wrong rows would make each class's test set as uncertain.
-
-        A row that only some members get right adds less to the test set's noise than one that all
-        or none do. Its share of the noise is in the members' spread already.
-        """
-        n_members, sizes = len(self.models), np.bincount(codes)
-        if n_members == 1:
-            return sizes.astype(float)
-        share = self.row_hits / n_members
-        by_chance = np.bincount(codes, share * (1 - share)) / sizes * n_members / (n_members - 1)
-        # Half a row's worth of variance on each side keeps a nearly perfect class cautious.
-        total = accuracy * (1 - accuracy)
-        return sizes * (total + 0.5 / sizes) / (np.maximum(total - by_chance, 0) + 0.5 / sizes)

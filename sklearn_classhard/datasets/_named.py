@@ -39,7 +39,8 @@ def load_dataset(
     data_home : path-like, default=None
         The folder to look in, and to download to; scikit-learn's data folder by default. It may
         hold torchvision's folders, the original IDX files or CIFAR archives, or ``NAME.npz`` with
-        the arrays `X_train`, `y_train`, `X_test` and `y_test`. Files found are only read.
+        the arrays `X_train`, `y_train`, `X_test` and `y_test` (``NAME_test.npz`` for the last two
+        alone). Files found are only read.
     split : {"train", "test", "all"}, default="train"
         Which rows. The digits have no test rows.
     download_if_missing : bool, default=True
@@ -74,7 +75,8 @@ def load_dataset(
 
         home = Path(get_data_home() if data_home is None else data_home).expanduser()
         source = _torchvision.Source(_TORCHVISION_CLASSES[name], home)
-        if (path := home / f"{name}.npz").is_file():
+        files = [home / f"{name}.npz", home / f"{name}_{split}.npz"]
+        if path := next(filter(Path.is_file, files), None):
             parts = [_read_npz(path, part) for part in splits]
         else:
             parts = source.read(splits, download_if_missing)

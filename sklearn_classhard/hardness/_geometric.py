@@ -373,3 +373,25 @@ class GaussianCurvature(CurvatureMetric):
     @staticmethod
     def _formula(known: Quantities) -> Floats:
         return known["gaussian_curvature"]
+
+
+class QuadricMeanCurvature(GeometricMetric):
+    """``MeanCurvature(method="quadric")`` under a key, so that a profile can hold both kinds."""
+
+    key = "mc_quadric"
+    needs = "quadric"
+
+    @staticmethod
+    def _formula(known: Quantities) -> Floats:
+        return known["mean_quadric"]
+
+
+class QuadricGaussianCurvature(GeometricMetric):
+    """``GaussianCurvature(method="quadric")`` under a key, so that a profile can hold both."""
+
+    key = "gc_quadric"
+    needs = "quadric"
+
+    @staticmethod
+    def _formula(known: Quantities) -> Floats:
+        return known["gaussian_quadric"]

@@ -28,12 +28,11 @@ from ._base import Quantities
 from ._centroids import Centroids
 from ._curvature import Curvature
 
-Need = Literal["centroids", "neighbors", "curvature", "disagreement"]
-NEED_COORDINATES = {"centroids", "curvature"}
+Need = Literal["centroids", "neighbors", "curvature", "quadric", "disagreement"]
+NEED_COORDINATES = {"centroids", "curvature", "quadric"}
 
 _LOW_RECALL = 0.9
 _FROM_NEIGHBORS = ("min_same", "mean_same", "min_other", "mean_other", "nearest_other", "other")
-_FROM_CURVATURE = ("mean_curvature", "gaussian_curvature")
 
 
 class Geometry:
@@ -53,7 +52,8 @@ class Geometry:
         self.needs, self.neighbors = needs, neighbors
         self.n_neighbors = int(check_scalar(n_neighbors, "n_neighbors", Integral, min_val=1))
         self.metric, self.device = metric, check_device(device)
-        self.curvature = curvature or Curvature()
+        ways = {"curvature": curvature or Curvature(), "quadric": Curvature("quadric")}
+        self.curvatures = {need: way for need, way in ways.items() if need in needs}
 
     def fit(self, X: Rows, codes: Ints, classes: NDArray[Any]) -> Quantities:
         """Learn the rows, and describe each by the others."""
@@ -106,19 +106,20 @@ class Geometry:
             own = self.points.vote(found) if labels is None else labels[found.queries]
             is_same = self.labels[found.points] == np.repeat(own, found.sizes)
             columns = [own, *_compare_classes(found, is_same)]
-            if "curvature" in self.needs:
-                columns += [*self.curvature.measure(self.search.points, found).T]
+            for curvature in self.curvatures.values():
+                columns += [*curvature.measure(self.search.points, found).T]
             return np.column_stack(columns)
 
         known: Quantities = {}
         if labels is None or set(self.needs) != {"centroids"}:
             summaries = self.search.summarize(summarize, self.n_neighbors, queries, twins, index)
             own, *columns = summaries.T
-            summary = dict(zip(_FROM_NEIGHBORS + _FROM_CURVATURE, columns, strict=False))
+            curved = [f"{kind}_{need}" for need in self.curvatures for kind in ("mean", "gaussian")]
+            summary = dict(zip([*_FROM_NEIGHBORS, *curved], columns, strict=True))
             # A profile may hold a second search, which must not answer for this one.
             if "disagreement" in self.needs:
                 known["disagreement"] = summary["other"]
-            if {"neighbors", "curvature"} & set(self.needs):
+            if self.curvatures or "neighbors" in self.needs:
                 known |= summary
             labels = own.astype(np.int64)
         if "centroids" in self.needs:

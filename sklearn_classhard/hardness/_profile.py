@@ -33,6 +33,7 @@ _GEOMETRIC = (
     _geometric.MeanCurvature,
     _geometric.GaussianCurvature,
 )
+_QUADRIC = (_geometric.QuadricMeanCurvature, _geometric.QuadricGaussianCurvature)
 _MODEL_BASED = (_model_based.SelfConfidence, _model_based.EL2N, _model_based.Margin)
 _PYHARD = (
     _instance_measures.KDisagreeingNeighbors,
@@ -55,7 +56,7 @@ _PYHARD = (
     _instance_measures.MeanOverlapDepth,
     _instance_measures.MaxOverlapDepth,
 )
-_BY_KEY = {m.key: m for m in (*_GEOMETRIC, *_MODEL_BASED, *_PYHARD, InstanceHardness)}
+_BY_KEY = {m.key: m for m in (*_GEOMETRIC, *_QUADRIC, *_MODEL_BASED, *_PYHARD, InstanceHardness)}
 _GROUPS = {"geometric": [m.key for m in _GEOMETRIC], "pyhard": [m.key for m in _PYHARD]}
 
 
@@ -76,6 +77,7 @@ class HardnessProfile(HardnessTransformer):
           "cp", "mc" and "gc".
         - "pyhard": "kdn", "ds", "dcp", "td_p", "td_u", "cl", "cld", "mv", "cb", "n1", "n2", "lsc",
           "lsr", "harmfulness", "usefulness" and "f1" to "f4".
+        - Geometric curvature, as with ``method="quadric"``: "mc_quadric" and "gc_quadric".
         - From models: "self_confidence", "el2n", "margin" and "ih".
     n_neighbors : int or "auto", default="auto"
         The size of a neighbourhood, not counting the row itself. "auto" is 40, and 10 for "kdn".

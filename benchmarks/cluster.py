@@ -1,0 +1,83 @@
+"""Time the exact search and an ensemble on one single-threaded Dask worker, and on two.
+
+Run it on an idle machine with two cores or more. It exits with an error if the results differ from
+one process's, or if two workers are less than 1.6 times as fast as one.
+"""
+
+import argparse
+import sys
+from time import perf_counter
+
+import numpy as np
+import pandas as pd
+from distributed import Client, LocalCluster
+from joblib import parallel_config
+from scale import embeddings
+from threadpoolctl import threadpool_limits
+
+from sklearn_classhard import EnsembleClassBias, HardnessProfile
+from sklearn_classhard.datasets import load_dataset
+from sklearn_classhard.networks import lenet
+
+
+def make_jobs(data_home):
+    """Each job runs on every `step`-th row, and returns its numbers."""
+    X, y = embeddings(100_000)
+    images, labels = load_dataset("fashion_mnist", data_home=data_home, return_X_y=True)
+
+    def search(rows, targets):
+        profile = HardnessProfile(device="cpu")
+        return lambda step: profile.fit_transform(rows[::step], targets[::step])
+
+    def train(net, n_members, n_rows):
+        ensemble = EnsembleClassBias(
+            net, n_estimators=n_members, setting="full", device="cpu", random_state=0
+        )
+        return lambda step: ensemble.fit(images[:n_rows:step], labels[:n_rows:step]).proba_
+
+    return {
+        "13 metrics, 100,000 x 64": search(X, y),
+        "13 metrics, FashionMNIST": search(images, labels),
+        "4 LeNets, 12,000 images": train(lenet(max_epochs=2), 4, 12_000),
+        "32 MLPs, 12,000 images": train(None, 32, 12_000),
+    }
+
+
+def time_jobs(jobs):
+    results = {}
+    for name, job in jobs.items():
+        job(50)  # loads the code
+        start = perf_counter()
+        answer = job(1)
+        results[name] = perf_counter() - start, answer
+    return results
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data_home", nargs="?")
+    jobs = make_jobs(parser.parse_args().data_home)
+
+    with threadpool_limits(1):
+        runs = {"one process": time_jobs(jobs)}
+    for n_workers, name in ((1, "one worker"), (2, "two workers")):
+        local = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "threads_per_worker": 1}
+        with (
+            LocalCluster(n_workers=n_workers, **local) as cluster,
+            Client(cluster),
+            parallel_config(backend="dask"),
+        ):
+            runs[name] = time_jobs(jobs)
+
+    table = pd.DataFrame({name: {job: run[job][0] for job in jobs} for name, run in runs.items()})
+    table["speed-up"] = table["one worker"] / table["two workers"]
+    table["same bits"] = [
+        all(np.array_equal(run[job][1], runs["one process"][job][1]) for run in runs.values())
+        for job in jobs
+    ]
+    print(table.round(2).to_string())
+    sys.exit(int(table["speed-up"].min() < 1.6 or not table["same bits"].all()))
+
+
+if __name__ == "__main__":
+    main()
