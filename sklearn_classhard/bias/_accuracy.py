@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
-from .._validation import Floats, Ints, align, encode_known_labels, encode_labels
+from .._validation import Floats, Ints, align, encode_labels, locate_labels, quote
 from ._tables import EFFECTIVE_ROWS, SCORED_ROWS
 
 
@@ -42,7 +42,10 @@ def accuracy_by_class(y: ArrayLike, predictions: ArrayLike) -> pd.DataFrame:
     if table.empty:
         raise ValueError(f"predictions is empty: its shape is {table.shape}.")
     table = align(table, y if is_indexed else codes, "predictions")
-    is_right = [encode_known_labels(p, len(codes), classes) == codes for _, p in table.items()]
+    predicted = np.array([locate_labels(column, classes) for _, column in table.items()])
+    if len(strays := pd.unique(table.to_numpy().T[predicted < 0])):
+        raise ValueError(f"predictions holds labels that y lacks: {quote(strays)}.")
+    is_right = predicted == codes
     hits = np.array([np.bincount(codes, member) for member in is_right])
     members = accuracy_table(hits, np.sum(is_right, axis=0), codes, classes)
     return members.set_axis(table.columns.rename("member"))

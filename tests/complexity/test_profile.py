@@ -182,3 +182,18 @@ def test_limits_spare_the_measures_that_need_only_distances(monkeypatch):
 def test_bad_parameters(params, message):
     with pytest.raises(ValueError, match=message):
         ComplexityProfile(**params).fit(*mixed())
+
+
+def test_many_classes_meet_in_a_balanced_sample_of_pairs(monkeypatch):
+    rng = np.random.default_rng(0)
+    y = np.arange(600) % 60
+    X = rng.normal(size=(600, 3)) + rng.normal(size=(60, 3))[y]
+    exact = fit(X, y, ["f1v", "f3"])
+    monkeypatch.setattr("sklearn_classhard.complexity._run.MOST_PAIRS", 600)
+    sampled = fit(X, y, ["f1v", "f3"])
+    assert (sampled.pairwise_["f3"].count() == 20).all()
+    assert (sampled.pairwise_["f3"] - exact.pairwise_["f3"]).abs().max(axis=None) == 0
+    assert (exact.standard_errors_ == 0).all()
+    assert (abs(sampled.values_ - exact.values_) < 3 * sampled.standard_errors_).all()
+    assert (sampled.standard_errors_ < 0.01).all()
+    assert_array_equal(fit(X[::-1], 100 - y[::-1], ["f1v", "f3"]).values_, sampled.values_)

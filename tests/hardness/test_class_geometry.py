@@ -46,3 +46,11 @@ def test_a_class_of_one_row_has_no_volume_to_divide_by():
 def test_refuses_what_would_not_fit_in_memory():
     with pytest.raises(ValueError, match="at most 20,000"):
         class_geometry(sparse.eye_array(20_001), np.arange(20_001) % 2)
+
+
+def test_classes_smaller_than_their_width_match_the_covariance():
+    rng = np.random.default_rng(0)
+    X, y = rng.normal(size=(3000, 8)) + 1e6, np.arange(3000) % 1000
+    found, spectrum = class_geometry(X, y).loc[17], np.linalg.eigvalsh(np.cov(X[y == 17].T, ddof=0))
+    expected = [np.log2(1 + spectrum).sum() / 2, spectrum[-1], spectrum.mean()]
+    assert found.iloc[:3].tolist() == pytest.approx(expected)

@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
-from numpy.testing import assert_allclose
+from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from scipy.stats import ortho_group
 
-from sklearn_classhard import GaussianCurvature, MeanCurvature
+from sklearn_classhard import GaussianCurvature, HardnessProfile, MeanCurvature
 from tests import slow_reference
 from tests.samples import AWKWARD, awkward
 
@@ -73,3 +73,9 @@ def test_an_empty_sparse_row_that_ties_with_all_others():
     found = curvatures(sparse.csr_array(X), metric="cosine")
     expected = slow_reference.curvatures(X[1:], np.full(599, 40 / 599))
     assert_allclose([found[0][0], found[1][0]], expected, rtol=1e-4)
+
+
+def test_a_profile_holds_both_kinds(digits):
+    found = HardnessProfile(["gc_quadric", "mc", "mc_quadric"]).fit(*digits).values_
+    singles = GaussianCurvature(method="quadric"), MeanCurvature(), MeanCurvature(method="quadric")
+    assert_array_equal(found.T, [single.fit(*digits).values_ for single in singles])
