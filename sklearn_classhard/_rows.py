@@ -92,6 +92,13 @@ def some_columns(numbers: Matrix) -> Matrix:
     return numbers if sparse.issparse(numbers) else numbers[:, :: -(-numbers.shape[1] // 256) | 1]
 
 
+def order_rows(numbers: Matrix, codes: Ints) -> tuple[NDArray[np.uint64], Ints, Ints]:
+    """Return the fingerprints, an order of the rows and a rank for each class, at any width."""
+    columns = some_columns(numbers)  # first, so that a Dask array is refused before it is hashed
+    keys = fingerprints(numbers)
+    return keys, *order_by_value(columns, keys, codes)
+
+
 def order_images(images: NDArray[np.number]) -> Ints:
     """Return an order of the images that follows from their pixels."""
     rows = flatten_images(images)
@@ -112,6 +119,17 @@ def draw_by_class(order: Ints, labels: Ints, limit: int, seed: int) -> Ints:
     floor = min(20, limit // len(sizes) // 2)
     turns = np.where(places < floor, places - floor, places / sizes[labels[deck]])
     return deck[np.sort(np.argsort(turns, kind="stable")[:limit])]
+
+
+def merge_duplicates(order: Ints, keys: NDArray[np.uint64], codes: Ints) -> tuple[Ints, Ints]:
+    """Return one of each set of identical rows of one class, and each row's place among those.
+
+    `order` must put such rows next to each other. The rows returned keep that order.
+    """
+    is_first = np.r_[True, (np.diff(keys[order]) != 0) | (np.diff(codes[order]) != 0)]
+    places = np.empty_like(order)
+    places[order] = np.cumsum(is_first) - 1
+    return order[is_first], places
 
 
 def pool_duplicates(values: Floats, keys: NDArray[np.uint64], codes: Ints) -> Floats:

@@ -11,14 +11,7 @@ from sklearn.utils import check_scalar
 from .._images import is_image_stack
 from .._parallel import row_blocks
 from .._progress import progress_bar
-from .._rows import (
-    as_numbers,
-    draw_by_class,
-    fingerprints,
-    order_by_value,
-    pool_duplicates,
-    some_columns,
-)
+from .._rows import as_numbers, draw_by_class, merge_duplicates, order_rows, pool_duplicates
 from .._training import draw_seed, shape_for
 from .._validation import Floats, Ints, Matrix, Rows, check_numbers, take_rows, to_dense
 from ..embedding import PatchEmbedding, TableSpace
@@ -43,24 +36,19 @@ class Surrogate:
             )
         if max_samples != "auto":
             check_scalar(max_samples, "max_samples", Integral, min_val=2, max_val=MOST_SAMPLES)
-        self.embedding, self.max_samples, self.seed = (
-            embedding,
-            max_samples,
-            draw_seed(random_state),
-        )
+        self.embedding, self.max_samples = embedding, max_samples
+        self.seed = draw_seed(random_state)
 
     def fit(self, X: Rows, codes: Ints, classes: NDArray[Any]) -> Quantities:
         """Give each row probabilities from a model that did not see it."""
         numbers = as_numbers(X)
-        keys = fingerprints(numbers)
-        order, self.ranks = order_by_value(some_columns(numbers), keys, codes)
+        keys, order, self.ranks = order_rows(numbers, codes)
         labels = self.ranks[codes]
         stand_ins = np.arange(len(codes))
         if not _repeats_by_chance(numbers):
             # A copy in another fold would give its twin's label away, so one row stands for all.
-            is_first = np.r_[True, (np.diff(keys[order]) != 0) | (np.diff(labels[order]) != 0)]
-            stand_ins[order] = order[is_first][np.cumsum(is_first) - 1]
-            order = order[is_first]
+            order, places = merge_duplicates(order, keys, labels)
+            stand_ins = order[places]
         sample, folds = self._draw_sample(order, labels)
 
         rows, is_image = take_rows(X, sample), is_image_stack(X)

@@ -15,7 +15,7 @@ from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsClassifier
 
 from .._images import Images, check_images, is_image_stack
-from .._rows import as_numbers, draw_by_class, fingerprints, order_by_value, some_columns
+from .._rows import as_numbers, draw_by_class, order_rows
 from .._validation import Floats, Ints, Rows, encode_known_labels, encode_labels, quote, take_rows
 from ..analysis import Analysis, analyze
 from ..bias import ClassStability, EnsembleClassBias, class_stability
@@ -112,8 +112,7 @@ class Study:
 
     @cached_property
     def _order_and_ranks(self) -> tuple[Ints, Ints]:
-        numbers = as_numbers(self.source.X)
-        return order_by_value(some_columns(numbers), fingerprints(numbers), self.codes)
+        return order_rows(as_numbers(self.source.X), self.codes)[1:]
 
     @cached_property
     def _space(self) -> Any:

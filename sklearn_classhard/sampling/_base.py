@@ -12,7 +12,7 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.utils import Tags
 
 from .._lazy import keep_remote
-from .._rows import as_numbers, fingerprints, order_by_value, some_columns
+from .._rows import as_numbers, order_rows
 from .._training import draw_seed
 from .._validation import Floats, Ints, Rows, check_model_input, encode_labels, take_rows
 from ..forecast import ClassBiasForecaster
@@ -50,8 +50,7 @@ class HardnessSampler(OneToOneFeatureMixin, BaseEstimator, ABC):
         """
         X = check_model_input(X, self, reset=True)
         self.classes_, codes = encode_labels(y, X.shape[0])
-        numbers = as_numbers(X)
-        order, _ = order_by_value(some_columns(numbers), fingerprints(numbers), codes)
+        _, order, _ = order_rows(as_numbers(X), codes)
         turns = np.argsort(np.random.default_rng(draw_seed(self.random_state)).permutation(order))
         self.sample_indices_ = np.repeat(np.arange(len(codes)), self._count_copies(X, codes, turns))
         return self
