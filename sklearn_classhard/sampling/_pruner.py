@@ -77,21 +77,22 @@ class HardnessPruner(HardnessSampler):
         cost = scores if "hard" in names else -scores
         places = _places_in_class(codes, cost, turns)
         if n_kept is None:
-            if isinstance(self.hardness_estimator_, ClassBiasForecaster):
-                # Probabilities bunch at 0, and are all high in a rare class.
-                scores = logit(scores.clip(1e-300, 1 - 1e-16))
-                if self.stratify:
-                    scores = (
-                        scores - pd.Series(scores).groupby(codes).transform("median").to_numpy()
-                    )
-            tiers = scores
-            if not isinstance(last_step(self.hardness_estimator_), HardnessPartitioner):
-                tiers = np.ravel(HardnessPartitioner().fit_transform(scores[:, None]))
-            is_kept = ~np.isin(tiers, [TIERS.index(name) for name in names])
+            is_kept = ~np.isin(self._find_tiers(codes), [TIERS.index(name) for name in names])
             is_emptied = np.bincount(codes, is_kept) == 0
             return (is_kept | is_emptied[codes] & (places == 0)).astype(np.int64)
         shares = (places + 0.5) / np.bincount(codes)[codes] * bool(self.stratify)
         return (np.argsort(np.lexsort([turns, cost, shares, places > 0])) < n_kept).astype(np.int64)
+
+    def _find_tiers(self, codes: Ints) -> Floats | Ints:
+        scores = self.hardness_
+        if isinstance(last_step(self.hardness_estimator_), HardnessPartitioner):
+            return scores
+        if isinstance(self.hardness_estimator_, ClassBiasForecaster):
+            # Probabilities bunch at 0, and are all high in a rare class.
+            scores = logit(scores.clip(1e-300, 1 - 1e-16))
+            if self.stratify:
+                scores = scores - pd.Series(scores).groupby(codes).transform("median").to_numpy()
+        return np.ravel(HardnessPartitioner().fit_transform(scores[:, None]))
 
     def _check_keep(self, n_rows: int) -> int | None:
         if self.keep is None:
