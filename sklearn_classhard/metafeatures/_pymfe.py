@@ -41,14 +41,17 @@ def extract(
     Design(schema, values)  # pymfe expands the categories too, so the same limits apply
     values = to_dense(values)
     cells, found = _fill(values, schema), dict[str, float]()
+    # pymfe's values follow the order of the rows and of the labels, so it gets ours. The rows are
+    # shuffled, as landmarking cuts its folds from them as they come.
+    order, ranks = order_by_value(values, fingerprints(values), codes)
+    labels, shuffled = ranks[codes], np.random.default_rng(seed).permutation(order)
     for group in groups:
-        rows: Ints = np.arange(len(codes))
+        rows = shuffled
         if group in _QUADRATIC and limit and len(rows) > limit:
-            order, ranks = order_by_value(values, fingerprints(values), codes)
-            rows = draw_by_class(order, ranks[codes], limit, seed)
+            rows = draw_by_class(order, labels, limit, seed)
         with _contained():
             extractor = _extractor(group, summary, seed)
-            extractor.fit(cells[rows], codes[rows], suppress_warnings=True)
+            extractor.fit(cells[rows], labels[rows], suppress_warnings=True)
             found |= dict(zip(*extractor.extract(suppress_warnings=True), strict=True))
     return found
 
@@ -69,7 +72,7 @@ def summarize(values: Floats, name: str) -> Floats:
 def _extractor(group: str, summary: Sequence[str], seed: int) -> Any:
     extractor = _load("pymfe.mfe").MFE
     for name in summary:
-        summarize(np.arange(5.0), name)
+        summarize(np.arange(5.0), name)  # raises on one that is unknown or broken
     return extractor([group], summary=summary, random_state=seed, suppress_warnings=True)
 
 
@@ -80,9 +83,8 @@ def _fill(values: Floats, schema: Schema) -> NDArray[Any]:
         if len(known := column[~np.isnan(column)]) == 0:
             continue
         if position in schema.levels:
-            codes = np.nan_to_num(column, nan=int(np.bincount(known.astype(int)).argmax())).astype(
-                int
-            )
+            commonest = int(np.bincount(known.astype(int)).argmax())
+            codes = np.nan_to_num(column, nan=commonest).astype(int)
             columns[position] = schema.levels[position].map(str).to_numpy(object)[codes]
         else:
             columns[position] = np.nan_to_num(column, nan=np.median(known))

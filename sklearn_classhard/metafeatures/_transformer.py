@@ -50,7 +50,7 @@ class MetaFeatures(TransformerMixin, BaseEstimator):
     n_jobs : int, default=None
         How many data sets to work on at once.
     random_state : int, RandomState instance or None, default=0
-        Seeds that sample and every group.
+        Seeds that sample, the order in which pymfe gets the rows, and every group.
 
     Examples
     --------

@@ -12,6 +12,8 @@ from sklearn.model_selection import cross_val_predict
 from sklearn.pipeline import make_pipeline
 
 from sklearn_classhard import ComplexityProfile, HardnessProfile, MetaFeatures
+from sklearn_classhard._rows import fingerprints, order_by_value
+from sklearn_classhard._table import Schema, check_table
 from sklearn_classhard.metafeatures._pymfe import GROUPS
 from tests.samples import blobs, mixed, penguins
 
@@ -26,10 +28,17 @@ def test_equal_to_pymfe(name):
     X, y = load_wine(return_X_y=True, as_frame=True) if name == "wine" else penguins()
     X, summary = X.dropna().iloc[:, :7], ["mean", "sd", "histogram"]
     y = y[X.index]
+    # pymfe gets the rows and the classes in the order that MetaFeatures gives them.
+    table = check_table(X)
+    values, codes = Schema(table).encode(table), np.unique(y, return_inverse=True)[1]
+    order, ranks = order_by_value(values, fingerprints(values), codes)
+    rows = np.random.default_rng(0).permutation(order)
     with warnings.catch_warnings(action="ignore"):
         from pymfe.mfe import MFE
 
-        peer = MFE(GROUPS, summary=summary, random_state=0).fit(X.to_numpy(), np.array(list(y)))
+        peer = MFE(GROUPS, summary=summary, random_state=0).fit(
+            X.to_numpy()[rows], ranks[codes][rows]
+        )
         expected = pd.Series(*peer.extract()[::-1], dtype=float).replace([np.inf, -np.inf], np.nan)
     found = describe((X, y), GROUPS, summary=summary)
     assert set(expected.index) <= set(found.index)
@@ -47,6 +56,22 @@ def test_penguins_as_they_are():
     assert found[["complexity.n1", "overlap.kdn"]].tolist() == profile.tolist()
     lsr = HardnessProfile("lsr").fit_transform(*penguins())
     assert_allclose(found[["hardness.lsr.mean", "hardness.lsr.sd"]], [lsr.mean(), lsr.std(ddof=1)])
+
+
+@pytest.mark.parametrize("max_samples", [None, 100])
+def test_row_order_and_label_names_change_nothing(max_samples):
+    X, y = penguins()
+    rows = np.random.default_rng(1).permutation(len(y))
+    renamed = y.map({"Adelie": 1, "Chinstrap": 0, "Gentoo": 2})
+    assert_array_equal(
+        describe((X.iloc[rows], renamed.iloc[rows]), GROUPS, max_samples=max_samples),
+        describe((X, y), GROUPS, max_samples=max_samples),
+    )
+
+
+def test_landmarking_folds_are_not_cut_from_sorted_rows():
+    X = np.arange(200.0)[:, None]
+    assert describe((X, X[:, 0] // 10 % 2), "landmarking")["one_nn.mean"] > 0.8
 
 
 def test_quadratic_groups_get_a_seeded_sample_in_any_row_order():
