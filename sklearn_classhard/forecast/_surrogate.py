@@ -44,7 +44,7 @@ class Surrogate:
         numbers = as_numbers(X)
         keys, order, self.ranks = order_rows(numbers, codes)
         labels = self.ranks[codes]
-        stand_ins = np.arange(len(codes))
+        stand_ins: Ints = np.arange(len(codes))
         if not _repeats_by_chance(numbers):
             # A copy in another fold would give its twin's label away, so one row stands for all.
             order, places = merge_duplicates(order, keys, labels)
