@@ -9,6 +9,7 @@ from ._measures import (
     ScoreCurveDisplay,
 )
 from ._rows import GalleryDisplay, InstanceSpaceDisplay
+from ._selections import class_mean_correlations, easiest_and_hardest, radar_values
 
 __all__ = [
     "ClassPairDisplay",
@@ -22,4 +23,7 @@ __all__ = [
     "RunningAccuracyDisplay",
     "ScoreCurveDisplay",
     "TierDisplay",
+    "class_mean_correlations",
+    "easiest_and_hardest",
+    "radar_values",
 ]

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from typing import Any, Self
 
 import matplotlib as mpl
+import pandas as pd
 from sklearn.pipeline import Pipeline
 
 # From Okabe and Ito's palette, which stays distinct under colour blindness.
@@ -109,19 +110,27 @@ def add_legend(ax: Any, handles: list[Any], labels: Iterable[object], **options:
         text.set_text(plain(label))
 
 
-def find(estimator: Any, attribute: str) -> Any:
-    """Return the estimator, or the last step of a pipeline or search, that has `attribute`."""
-    if not hasattr(estimator, attribute):
-        estimator = getattr(estimator, "best_estimator_", estimator)
-    steps = (
-        [step for _, step in estimator.steps] if isinstance(estimator, Pipeline) else [estimator]
-    )
-    for step in reversed(steps):
-        if getattr(step, attribute, None) is not None:
+def draw_lines(ax: Any, table: pd.DataFrame, **style: Any) -> tuple[list[Any], list[Any]]:
+    """Draw a grey line for each column, and colour the first six. Return all, and those six."""
+    lines = ax.plot(table.index, table.to_numpy(), color=GREY, linewidth=0.8)
+    for line, color, marker in zip(lines, LINE_COLORS, "os^Dv*", strict=False):
+        line.set(color=color, linewidth=1.8, marker=marker, zorder=3, **style)
+    return lines, lines[: len(LINE_COLORS)]
+
+
+def steps_of(estimator: Any) -> list[Any]:
+    """Return the steps of a pipeline, or of a search's best one. Any other estimator is one."""
+    estimator = getattr(estimator, "best_estimator_", estimator)
+    return [step for _, step in estimator.steps] if isinstance(estimator, Pipeline) else [estimator]
+
+
+def find(estimator: Any, *attributes: str) -> Any:
+    """Return the estimator, or else its last step, that has one of the attributes."""
+    for step in (estimator, *reversed(steps_of(estimator))):
+        if any(getattr(step, name, None) is not None for name in attributes):
             return step
-    raise ValueError(
-        f"This display needs a fitted estimator with {attribute}; got {estimator!r:.80}."
-    )
+    wanted = " or ".join(attributes)
+    raise ValueError(f"This display needs a fitted estimator with {wanted}; got {estimator!r:.80}.")
 
 
 def _fit_text(n_labels: int, inches: float) -> tuple[float, int]:

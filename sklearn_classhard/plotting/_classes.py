@@ -11,11 +11,10 @@ from ..bias import ClassStability, class_stability
 from ..hardness import TIERS
 from ._base import (
     BLUE,
-    GREY,
-    LINE_COLORS,
     TIER_COLORS,
     Display,
     add_legend,
+    draw_lines,
     find,
     label_columns,
     label_rows,
@@ -26,8 +25,10 @@ from ._base import (
 def _stability(estimator: Any) -> ClassStability:
     if isinstance(estimator, ClassStability):
         return estimator
-    known = getattr(estimator, "stability_", None) or getattr(estimator, "stability", None)
-    return known or class_stability(find(estimator, "member_accuracy_"))
+    if known := getattr(estimator, "stability", None):
+        return known
+    step = find(estimator, "member_accuracy_", "stability_")
+    return getattr(step, "stability_", None) or class_stability(step)
 
 
 class RankIntervalDisplay(Display):
@@ -88,17 +89,7 @@ class RunningAccuracyDisplay(Display):
 
     def _draw(self, ax: Any) -> None:
         table = self.running_accuracy.iloc[:, self.running_accuracy.iloc[-1].argsort(kind="stable")]
-        self.lines_ = ax.plot(table.index, table.to_numpy(), color=GREY, linewidth=0.8)
-        named = self.lines_[: len(LINE_COLORS)]
-        for line, color, marker in zip(named, LINE_COLORS, "os^Dv*", strict=False):
-            line.set(
-                color=color,
-                linewidth=1.8,
-                marker=marker,
-                markersize=4,
-                markevery=-(-len(table) // 10),
-                zorder=3,
-            )
+        self.lines_, named = draw_lines(ax, table, markersize=4, markevery=-(-len(table) // 10))
         add_legend(ax, named, table.columns[: len(named)])
         ax.xaxis.set_major_locator(MaxNLocator(integer=True))
         ax.yaxis.set_major_formatter(PercentFormatter(1))
@@ -159,11 +150,12 @@ class ClassPairDisplay(Display):
     @classmethod
     def from_estimator(cls, estimator: Any, *, measure: str | None = None, ax: Any = None) -> Self:
         """Plot a forecaster's confusion, or a pair `measure` of a `ComplexityProfile`, on `ax`."""
-        if not hasattr(estimator, "pairwise_"):
-            return cls(find(estimator, "confusion_").confusion_, "Share of the class").plot(ax)
-        measure = next(iter(estimator.pairwise_), "") if measure is None else measure
-        check_option("measure", measure, estimator.pairwise_)
-        return cls(estimator.pairwise_[measure], measure).plot(ax)
+        step = find(estimator, "confusion_", "pairwise_")
+        if not hasattr(step, "pairwise_"):
+            return cls(step.confusion_, "Share of the class").plot(ax)
+        measure = next(iter(step.pairwise_), "") if measure is None else measure
+        check_option("measure", measure, step.pairwise_)
+        return cls(step.pairwise_[measure], measure).plot(ax)
 
     @property
     def figsize(self) -> tuple[float, float]:

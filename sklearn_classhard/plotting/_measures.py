@@ -8,7 +8,7 @@ from matplotlib.patches import Patch
 from matplotlib.ticker import PercentFormatter, ScalarFormatter
 from numpy.typing import ArrayLike
 
-from .._validation import Floats, check_option, encode_known_labels, quote
+from .._validation import quote
 from ..hardness import TIERS, HardnessPartitioner
 from ._base import (
     BLUE,
@@ -17,22 +17,14 @@ from ._base import (
     TIER_COLORS,
     Display,
     add_legend,
+    draw_lines,
     find,
     label_rows,
     plain,
     rows_size,
+    steps_of,
 )
-
-
-def read_scores(estimator: Any, measure: str | None) -> tuple[Floats, str]:
-    """Return one column of a fitted metric's hardness, and its name."""
-    metric = find(estimator, "hardness_")
-    names = list(metric.get_feature_names_out())
-    measure = (
-        names[0] if measure is None else f"neg_{measure}" if f"neg_{measure}" in names else measure
-    )
-    check_option("measure", measure, names)
-    return metric.hardness_.reshape(-1, len(names))[:, names.index(measure)], measure
+from ._selections import class_mean_correlations, radar_values, read_scores
 
 
 class ScoreCurveDisplay(Display):
@@ -53,15 +45,10 @@ class ScoreCurveDisplay(Display):
     def from_estimator(cls, estimator: Any, *, measure: str | None = None, ax: Any = None) -> Self:
         """Plot one `measure` of a fitted metric on `ax`, tiered as its pipeline does, if any."""
         scores, name = read_scores(estimator, measure)
-        steps = getattr(
-            getattr(estimator, "best_estimator_", estimator), "named_steps", {}
-        ).values()
-        settings: Any = next(
-            (s.get_params() for s in steps if isinstance(s, HardnessPartitioner)), {}
-        )
-        return cls(
-            scores, np.ravel(HardnessPartitioner(**settings).fit_transform(scores[:, None])), name
-        ).plot(ax)
+        steps = (step for step in steps_of(estimator) if isinstance(step, HardnessPartitioner))
+        settings = next(steps, HardnessPartitioner()).get_params()
+        tiers = HardnessPartitioner(**settings).fit_transform(scores[:, None])
+        return cls(scores, np.ravel(tiers), name).plot(ax)
 
     def _draw(self, ax: Any) -> None:
         order = np.argsort(self.scores, kind="stable")
@@ -101,9 +88,7 @@ class CorrelationDisplay(Display):
         table = getattr(estimator, "correlations", None)
         if table is None or table.empty:
             return cls(find(estimator, "correlations_").correlations_).plot(ax)
-        return cls(
-            table.query("statistic == 'mean' and space == 'input'").set_index("measure")
-        ).plot(ax)
+        return cls(class_mean_correlations(table)).plot(ax)
 
     @property
     def figsize(self) -> tuple[float, float]:
@@ -154,10 +139,7 @@ class DimensionDisplay(Display):
 
     def _draw(self, ax: Any) -> None:
         scores = self.scores.iloc[:, np.argsort(-self.scores.max().to_numpy(), kind="stable")]
-        self.lines_ = ax.plot(scores.index, scores.to_numpy(), color=GREY, linewidth=0.8)
-        named = self.lines_[: len(LINE_COLORS)]
-        for line, color, marker in zip(named, LINE_COLORS, "os^Dv*", strict=False):
-            line.set(color=color, linewidth=1.8, marker=marker, zorder=3)
+        self.lines_, named = draw_lines(ax, scores)
         if scores.shape[1] > 1:
             add_legend(ax, named, scores.columns[: len(named)], ncols=2)
         ax.set_xscale("log", base=2)
@@ -185,16 +167,7 @@ class ComplexityRadarDisplay(Display):
 
         Measures that are not from 0 to 1 are left out.
         """
-        profile = find(estimator, "per_class_")
-        parts = [
-            profile.values_.to_frame("all rows").T,
-            profile.per_class_.iloc[
-                encode_known_labels(classes, len(classes), profile.classes_)[:5]
-                if len(classes)
-                else []
-            ],
-        ]
-        return cls(pd.concat(parts).drop(columns=["d3", "icsv", "t2"], errors="ignore")).plot(ax)
+        return cls(radar_values(find(estimator, "per_class_"), classes)).plot(ax)
 
     @property
     def figsize(self) -> tuple[float, float]:

@@ -11,7 +11,7 @@ from sklearn.base import BaseEstimator
 from .._images import Images, check_images, tile_images
 from .._validation import Rows, check_option, encode_labels
 from ._base import LINE_COLORS, Display, add_legend, find, label_rows, plain
-from ._measures import read_scores
+from ._selections import easiest_and_hardest, read_scores
 
 
 class InstanceSpaceDisplay(Display):
@@ -39,13 +39,11 @@ class InstanceSpaceDisplay(Display):
         check_option("kind", kind, ("good", "best"))
         shapes = space.footprints_.loc[kind].sort_values("area", ascending=False)["shape"]
         if learner is None:
-            return cls(
-                space.embedding_, space.losses_.mean(axis=1).rename("Mean loss"), shapes
-            ).plot(ax)
-        check_option("learner", learner, list(space.losses_))
-        return cls(space.embedding_, space.losses_[learner].rename("Loss"), shapes[[learner]]).plot(
-            ax
-        )
+            losses = space.losses_.mean(axis=1).rename("Mean loss")
+        else:
+            check_option("learner", learner, list(space.losses_))
+            losses, shapes = space.losses_[learner].rename("Loss"), shapes[[learner]]
+        return cls(space.embedding_, losses, shapes).plot(ax)
 
     @property
     def figsize(self) -> tuple[float, float]:
@@ -113,10 +111,8 @@ class GalleryDisplay(Display):
         ax: Any = None,
     ) -> Self:
         """Plot on `ax` the images `X` that a metric or its pipeline was fitted on with `y`."""
-        scores, images = (
-            read_scores(estimator, measure)[0],
-            check_images(X, BaseEstimator(), reset=True),
-        )
+        scores, _ = read_scores(estimator, measure)
+        images = check_images(X, BaseEstimator(), reset=True)
         if len(images) != len(scores):
             raise ValueError(f"X has {len(images)} images, but {len(scores)} were fitted.")
         return cls(images, y, scores, n_images, max_classes).plot(ax)
@@ -124,21 +120,18 @@ class GalleryDisplay(Display):
     @property
     def figsize(self) -> tuple[float, float]:
         """The size in inches that suits the content."""
-        return 1.6 + 0.9 * self.n_images, 0.6 + 0.45 * min(
-            len(np.unique(self.labels)), self.max_classes
-        )
+        n_classes = min(len(np.unique(self.labels)), self.max_classes)
+        return 1.6 + 0.9 * self.n_images, 0.6 + 0.45 * n_classes
 
     def _draw(self, ax: Any) -> None:
         scores, n = np.asarray(self.scores), self.n_images
         classes, codes = encode_labels(self.labels, len(scores))
-        shown = np.argsort(-np.bincount(codes, scores) / np.bincount(codes), kind="stable")[
-            : self.max_classes
-        ]
+        means = np.bincount(codes, scores) / np.bincount(codes)
+        shown = np.argsort(-means, kind="stable")[: self.max_classes]
         self.indices_ = np.full((len(shown), 2 * n + 1), -1)
         for line, code in zip(self.indices_, shown, strict=True):
-            rows = np.flatnonzero(codes == code)[np.argsort(scores[codes == code], kind="stable")]
-            n_easy, n_hard = min(n, len(rows) // 2), min(n, -(-len(rows) // 2))
-            line[:n_easy], line[len(line) - n_hard :] = rows[:n_easy], rows[len(rows) - n_hard :]
+            easy, hard = easiest_and_hardest(scores, np.flatnonzero(codes == code), n)
+            line[: len(easy)], line[len(line) - len(hard) :] = easy, hard
         sheet = tile_images(self.images, self.indices_, margin=1)
         extent = (-0.5, 2 * n + 0.5, len(shown) - 0.5, -0.5)
         self.image_ = ax.imshow(

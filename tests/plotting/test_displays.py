@@ -94,6 +94,13 @@ def test_they_show_the_estimators_numbers():
     )
 
 
+def test_a_pipeline_stands_for_its_forecaster():
+    _, X, y = fitted(2)[ch.GalleryDisplay][0]
+    pipe = make_pipeline(PCA(), ch.ClassBiasForecaster(), ch.HardnessPartitioner()).fit(X, y)
+    assert ch.RankIntervalDisplay.from_estimator(pipe).classes is pipe[1].stability_.classes
+    assert ch.ClassPairDisplay.from_estimator(pipe).matrix is pipe[1].confusion_
+
+
 def test_an_unfitted_estimator_is_named():
     with pytest.raises(ValueError, match="fitted estimator with hardness_"):
         ch.ScoreCurveDisplay.from_estimator(ch.CentroidDistance())
