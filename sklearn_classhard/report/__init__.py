@@ -1,7 +1,8 @@
 """The whole study as one page. Importing this loads matplotlib."""
 
 from ._folder import check_folder, write_folder
-from ._report import Report, make_report
+from ._make import make_report
+from ._report import Report
 from ._spreadsheet import to_csv
 from ._study import check_size
 

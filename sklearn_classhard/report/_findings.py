@@ -8,27 +8,6 @@ import pandas as pd
 from ..datasets import count
 from ._study import Study
 
-_CLEAR_SUSPICION = np.log(19)  # odds of 19 to 1 against the label
-
-
-def clear_suspects(study: Study) -> pd.DataFrame:
-    """Return the rows whose label the forecast rejects, most suspect first."""
-    table, proba, codes = study.suspects, study.forecast.proba_, study.codes
-    own = pd.Series(proba[np.arange(len(codes)), codes]).groupby(codes)
-    # The row must pass for the other class as well as that class's own rows usually do.
-    bars = own.median().clip(0.5, 0.9).to_numpy()
-    passes = (proba >= bars).any(axis=1) & (own.size().to_numpy()[codes] >= 10)
-    is_rejected = (table["suspicion"] > _CLEAR_SUSPICION) & (table["label"] != table["suggested"])
-    return table[passes[table.index] & is_rejected]
-
-
-def worst_rivals(study: Study) -> pd.DataFrame:
-    """Return the class that each class is most often taken for, and how often."""
-    others = study.confusion.mask(np.eye(len(study.confusion), dtype=bool), -1)
-    rate = others.max(axis=1)
-    rival = others.idxmax(axis=1).astype(object).where(rate >= 5e-4)
-    return pd.DataFrame({"confused_with": rival, "confusion_rate": rate})
-
 
 def write_findings(study: Study) -> dict[str, str]:
     """Return a short paragraph under each heading."""
@@ -92,7 +71,7 @@ def _certainty(study: Study) -> str:
 
 
 def _confusions(study: Study) -> str:
-    rivals = worst_rivals(study).reindex(study.stability.classes.index[:3]).dropna()
+    rivals = study.worst_rivals.reindex(study.stability.classes.index[:3]).dropna()
     if rivals.empty:
         return "No class is mistaken for another often enough to name."
     (label, rival, rate), *others = rivals.itertuples()
@@ -102,7 +81,7 @@ def _confusions(study: Study) -> str:
 
 
 def _suspects(study: Study) -> str:
-    suspects = clear_suspects(study)
+    suspects = study.clear_suspects
     if suspects.empty:
         return "No label is clearly at odds with the rows around it."
     pairs = suspects.groupby(["label", "suggested"]).size()
@@ -120,11 +99,11 @@ def _suspects(study: Study) -> str:
 def _advice(study: Study) -> str:
     table, sizes = study.stability.classes, pd.Series(study.y).value_counts()
     hardest, size, steps = _name(table.index[0]), sizes.loc[table.index[0]], []
-    if n_suspects := len(clear_suspects(study)):
+    if n_suspects := len(study.clear_suspects):
         steps.append(f"Check the suspect label{'s, from the top' * (n_suspects > 1)}.")
     if size < sizes.max() / 2:
         steps.append(f"Collect more of {hardest}: it has {count(size, 'row')}.")
-    rival, rate = worst_rivals(study).loc[table.index[0]]
+    rival, rate = study.worst_rivals.loc[table.index[0]]
     if rate > 0.05:
         steps.append(f"Look for features or definitions that part {hardest} from {_name(rival)}.")
     if table["accuracy_low"].iloc[-1] - table["accuracy_high"].iloc[0] > 0.03:

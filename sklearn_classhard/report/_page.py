@@ -1,34 +1,26 @@
 """Render a study as one page of HTML that needs no other file."""
 
-import io
-import warnings
-from base64 import b64encode
 from typing import Any
 
-import matplotlib as mpl
 import numpy as np
 import pandas as pd
 import shapely
 from jinja2 import Environment, PackageLoader, StrictUndefined
-from matplotlib.figure import Figure
-from PIL import Image
 
 from .. import __version__
-from .. import plotting as plots
-from .._images import tile_images
 from .._validation import Ints
-from ..hardness import TIERS
-from ._findings import clear_suspects, describe_bias
+from ..plotting import easiest_and_hardest
+from ._findings import describe_bias
+from ._pictures import SHEET_COLUMNS, draw_figures, draw_thumbnails
 from ._study import Study
 
 _LISTED_ROWS, _GALLERY_CLASSES, _GALLERY_IMAGES, _SHOWN_COLUMNS = 100, 30, 6, 10
-_THUMBNAIL, _SHEET_COLUMNS = 48, 64
 
 
 def render(study: Study, classes: pd.DataFrame, findings: dict[str, str]) -> str:
     """Return the page."""
     hardness = study.forecast.hardness_
-    suspects = clear_suspects(study)
+    suspects = study.clear_suspects
     listed = {
         "suspects": suspects.index.to_numpy()[:_LISTED_ROWS],
         "hardest": np.argsort(-hardness, kind="stable")[:_LISTED_ROWS],
@@ -53,13 +45,13 @@ def render(study: Study, classes: pd.DataFrame, findings: dict[str, str]) -> str
         findings=findings,
         bias=describe_bias(study),
         classes=classes,
-        figures=_draw_figures(study, classes),
+        figures=draw_figures(study, classes),
         columns=list(_cells(study, shown[:0])),
         rows=rows,
         listed=listed,
         n_suspects=len(suspects),
         gallery=gallery,
-        sheet=None if study.images is None else _thumbnails(study, shown),
+        sheet=None if study.images is None else draw_thumbnails(study.images, shown),
         space=study.space and _space_data(study, classes.index, rows),
     )
 
@@ -71,24 +63,20 @@ def _describe_shape(study: Study) -> str:
 
 
 def _choose_gallery(study: Study, ranking: pd.Index) -> dict[Any, tuple[Ints, Ints]]:
-    order, gallery = np.argsort(study.forecast.hardness_, kind="stable"), {}
-    for label in ranking[:_GALLERY_CLASSES]:
-        easy, hard = np.array_split(order[study.y[order] == label], 2)
-        gallery[label] = easy[:_GALLERY_IMAGES], hard[-_GALLERY_IMAGES:]
-    return gallery
+    hardness = study.forecast.hardness_
+    return {
+        label: easiest_and_hardest(hardness, np.flatnonzero(study.y == label), _GALLERY_IMAGES)
+        for label in ranking[:_GALLERY_CLASSES]
+    }
 
 
 def _cells(study: Study, rows: Ints) -> pd.DataFrame:
     """Return what identifies these rows, and their first features, as short texts."""
 
     def write(cell: Any) -> str:
-        text = (
-            ""
-            if pd.isna(cell)
-            else f"{cell:.6g}"
-            if isinstance(cell, float | np.floating)
-            else str(cell)
-        )
+        if pd.isna(cell):
+            return ""
+        text = f"{cell:.6g}" if isinstance(cell, float | np.floating) else str(cell)
         return text if len(text) <= 60 else f"{text[:59]}\u2026"
 
     parts, X = [study.source.rows.iloc[rows]], study.source.X
@@ -111,33 +99,10 @@ def _describe_rows(study: Study, shown: Ints) -> dict[int, dict[str, Any]]:
         "hardness": samples["hardness"].round(3).to_numpy(),
         "tier": samples["tier"].astype(str).to_numpy(),
         "cells": _cells(study, shown).to_numpy().tolist(),
-        "x": np.arange(len(shown)) % _SHEET_COLUMNS,
-        "y": np.arange(len(shown)) // _SHEET_COLUMNS,
+        "x": np.arange(len(shown)) % SHEET_COLUMNS,
+        "y": np.arange(len(shown)) // SHEET_COLUMNS,
     }
     return pd.DataFrame(table, shown).to_dict("index")
-
-
-def _thumbnails(study: Study, shown: Ints) -> dict[str, Any]:
-    """Return one picture that holds every thumbnail."""
-    images: Any = study.images
-    height, width = images.shape[1:3]
-    step = -(-max(height, width) // (2 * _THUMBNAIL))
-    layout = np.full((-(-len(shown) // _SHEET_COLUMNS), _SHEET_COLUMNS), -1)
-    layout.flat[: len(shown)] = shown
-    sheet = Image.fromarray(tile_images(images[:, ::step, ::step], layout))
-    sides = [min(_THUMBNAIL, side) for side in (width, height)]
-    sheet = sheet.resize((sides[0] * _SHEET_COLUMNS, sides[1] * len(layout)), Image.Resampling.BOX)
-    for kind in ("png", "jpeg"):
-        sheet.save(file := io.BytesIO(), kind, quality=85, subsampling=0)
-        if file.tell() < 1_500_000:
-            break
-    ratio = float(np.clip(width / height, 0.5, 3))
-    return {
-        "url": _data_url(kind, file.getvalue()),
-        "columns": _SHEET_COLUMNS,
-        "lines": len(layout),
-        "ratio": ratio,
-    }
 
 
 def _space_data(study: Study, ranking: pd.Index, rows: dict[int, dict[str, Any]]) -> dict[str, Any]:
@@ -158,51 +123,3 @@ def _space_data(study: Study, ranking: pd.Index, rows: dict[int, dict[str, Any]]
         "classes": list(map(str, ranking)),
         "columns": list(_cells(study, study.mapped[:0])),
     }
-
-
-def _draw_figures(study: Study, classes: pd.DataFrame) -> dict[str, str]:
-    top, samples = classes.index[:100], study.quick.samples
-    rates = pd.crosstab(study.y, samples["tier"].to_numpy(), normalize="index").reindex(
-        columns=TIERS, fill_value=0
-    )
-    displays: dict[str, plots.Display] = {
-        "accuracy": plots.RankIntervalDisplay(study.stability.classes.head(100), "accuracy"),
-        "confusion": plots.ClassPairDisplay(
-            study.confusion.reindex(index=top, columns=top).rename_axis(columns="taken for"),
-            "Share of the class",
-        ),
-        "curve": plots.ScoreCurveDisplay(samples["hardness"], samples["tier"].cat.codes),
-        "tiers": plots.TierDisplay(rates.reindex(top)),
-    }
-    if study.analysis:
-        table = study.analysis.correlations.query("statistic == 'mean' and space == 'input'")
-        if len(classes) >= 5:
-            displays["correlations"] = plots.CorrelationDisplay(table.set_index("measure"))
-        if len(study.stability.running_accuracy) > 1:
-            displays["running"] = plots.RunningAccuracyDisplay(study.stability.running_accuracy)
-    if study.complexity:
-        parts = [
-            study.complexity.values_.to_frame("all rows").T,
-            study.complexity.per_class_.reindex(top[[0, -1]]),
-        ]
-        displays["radar"] = plots.ComplexityRadarDisplay(pd.concat(parts))
-    return {name: _as_svg(display) for name, display in displays.items()}
-
-
-def _as_svg(display: plots.Display) -> str:
-    style: Any = {
-        "svg.fonttype": "none",
-        "svg.hashsalt": "classhard",
-        "font.sans-serif": ["DejaVu Sans", "Verdana"],
-    }
-    with mpl.rc_context(style), warnings.catch_warnings():
-        # The browser draws the text, with whichever font has its letters.
-        warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
-        figure = Figure(display.figsize, layout="constrained")
-        display.plot(figure.add_subplot(polar=display.polar))
-        figure.savefig(file := io.BytesIO(), format="svg", metadata={"Date": None})
-    return _data_url("svg+xml", file.getvalue())
-
-
-def _data_url(kind: str, content: bytes) -> str:
-    return f"data:image/{kind};base64,{b64encode(content).decode()}"

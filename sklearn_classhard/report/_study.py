@@ -29,6 +29,7 @@ from ..instance_space import InstanceSpace
 MOST_ROWS, MOST_CLASSES = 2_000_000, 1_000
 MODELS = ("auto", "mlp", "patches", "lenet", "resnet56")
 _MAPPED_ROWS = 2_500
+_CLEAR_SUSPICION = np.log(19)  # odds of 19 to 1 against the label
 _COMPLEXITY = ["f1", "f3", "n1", "n2", "n3", "kdn", "t1", "lsc", "c1", "c2"]
 
 
@@ -104,6 +105,25 @@ class Study:
             limit = max(20_000 if self.images is None else 10_000, 50 * len(self.classes))
         return self._sample(limit or len(self.y))
 
+    @cached_property
+    def clear_suspects(self) -> pd.DataFrame:
+        """The rows whose label the forecast rejects, most suspect first."""
+        table, proba, codes = self.suspects, self.forecast.proba_, self.codes
+        own = pd.Series(proba[np.arange(len(codes)), codes]).groupby(codes)
+        # The row must pass for the other class as well as that class's own rows usually do.
+        bars = own.median().clip(0.5, 0.9).to_numpy()
+        passes = (proba >= bars).any(axis=1) & (own.size().to_numpy()[codes] >= 10)
+        has_rival = table["label"] != table["suggested"]
+        return table[passes[table.index] & has_rival & (table["suspicion"] > _CLEAR_SUSPICION)]
+
+    @cached_property
+    def worst_rivals(self) -> pd.DataFrame:
+        """The class that each class is most often taken for, and how often."""
+        others = self.confusion.mask(np.eye(len(self.confusion), dtype=bool), -1)
+        rate = others.max(axis=1)
+        rival = others.idxmax(axis=1).astype(object).where(rate >= 5e-4)
+        return pd.DataFrame({"confused_with": rival, "confusion_rate": rate})
+
     def _sample(self, limit: int) -> Ints:
         if len(self.y) <= limit:
             return np.arange(len(self.y))
@@ -121,22 +141,23 @@ class Study:
         embedding = PatchEmbedding(64, random_state=self.settings.seed)
         return embedding.set_output(transform="default").fit(self.source.X)
 
-    def _model_input(self, X: Rows) -> Rows:
-        return (
-            X if self.images is not None and self.model != "patches" else self._space.transform(X)
-        )
+    def _measured(self, rows: Rows) -> Rows:
+        """Return what the paper's measures see: pixels, or a table without its units."""
+        return rows if self.images is not None else self._space.transform(rows)
+
+    def _model_input(self, measured: Rows) -> Rows:
+        return self._space.transform(measured) if self.model == "patches" else measured
 
     def _analyze(self) -> Analysis:
-        rows, y = take_rows(self.source.X, self.trained), self.y[self.trained]
+        X, y = self._measured(take_rows(self.source.X, self.trained)), self.y[self.trained]
         if self.settings.mode == "predictions":
             bias = {"class_bias": self.stability.classes["accuracy"]}
         else:
-            bias = {"ensemble": self._train(rows, y)}
-        X = rows if self.images is not None else self._space.transform(rows)
+            bias = {"ensemble": self._train(X, y)}
         n_components = min(int(np.prod(X.shape[1:])) // 2, 128, len(y) - 1) or None
         return analyze(X, y, n_components=n_components, device=self.settings.device, **bias)
 
-    def _train(self, rows: Rows, y: NDArray[Any]) -> EnsembleClassBias:
+    def _train(self, X: Rows, y: NDArray[Any]) -> EnsembleClassBias:
         from .. import networks
 
         settings, test = self.settings, self.source.test
@@ -150,8 +171,8 @@ class Study:
         if test is not None and set(test[1]) != set(self.classes):
             self.notes.append("Left out the test rows, whose classes are not the training rows'.")
             test = None
-        scored = () if test is None else (self._model_input(test[0]), test[1])
-        ensemble.fit(self._model_input(rows), y, *scored)
+        scored = () if test is None else (self._model_input(self._measured(test[0])), test[1])
+        ensemble.fit(self._model_input(X), y, *scored)
         self.is_scored_on_test = test is not None
         self.stability = class_stability(ensemble)
         self.confusion = self._confuse(
@@ -182,11 +203,8 @@ class Study:
         )
 
     def _describe_sample(self) -> tuple[ComplexityProfile | None, InstanceSpace | None]:
-        rows, y, seed = (
-            take_rows(self.source.X, self.mapped),
-            self.y[self.mapped],
-            self.settings.seed,
-        )
+        rows, y = take_rows(self.source.X, self.mapped), self.y[self.mapped]
+        seed = self.settings.seed
         if len(y) < max(30, 10 * len(self.classes)):
             return None, None
         features = self._space.transform(rows)

@@ -63,6 +63,22 @@ def test_predictions_give_the_class_bias(image_report, digits):
     assert "\u201c3\u201d is clearly the hardest" in image_report.findings["How sure that is"]
 
 
+def test_max_rows_takes_one_stratified_sample_in_any_row_order(tmp_path):
+    X, y = np.random.default_rng(0).normal(size=(180, 3)), np.repeat(["a", "b"], [120, 60])
+    first, second = (
+        make_report(X[::step], y[::step], n_estimators=1, max_rows=60) for step in (1, -1)
+    )
+    assert first.analysis.classes["n_samples"].to_dict() == {"a": 40, "b": 20}
+    assert first.classes["n_samples"].to_dict() == {"a": 120, "b": 60}
+    assert len(first.samples) == 180
+    assert "from a sample of 60 rows" in first.findings["How sure that is"]
+    np.testing.assert_allclose(first.analysis.hardness, second.analysis.hardness[::-1])
+    summary = json.loads(first.save(tmp_path).with_name("summary.json").read_text())
+    assert summary["settings"]["analysed_rows"] == 60
+    with pytest.raises(ValueError, match="max_rows == 49"):
+        make_report(X, y, max_rows=49)
+
+
 def test_an_earlier_report_is_replaced_and_other_files_are_left(report, image_report, tmp_path):
     (tmp_path / "notes.txt").write_text("mine")
     report.save(tmp_path)

@@ -1,0 +1,89 @@
+"""The page's figures and thumbnails, as data URLs."""
+
+import io
+import warnings
+from base64 import b64encode
+from typing import Any
+
+import matplotlib as mpl
+import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
+from PIL import Image
+
+from .. import plotting as plots
+from .._images import Images, tile_images
+from .._validation import Ints
+from ..hardness import TIERS
+from ._study import Study
+
+SHEET_COLUMNS = 64
+_THUMBNAIL = 48
+
+
+def draw_thumbnails(images: Images, shown: Ints) -> dict[str, Any]:
+    """Return one picture that holds every thumbnail."""
+    height, width = images.shape[1:3]
+    step = -(-max(height, width) // (2 * _THUMBNAIL))
+    layout = np.full((-(-len(shown) // SHEET_COLUMNS), SHEET_COLUMNS), -1)
+    layout.flat[: len(shown)] = shown
+    sheet = Image.fromarray(tile_images(images[:, ::step, ::step], layout))
+    sides = [min(_THUMBNAIL, side) for side in (width, height)]
+    sheet = sheet.resize((sides[0] * SHEET_COLUMNS, sides[1] * len(layout)), Image.Resampling.BOX)
+    for kind in ("png", "jpeg"):
+        sheet.save(file := io.BytesIO(), kind, quality=85, subsampling=0)
+        if file.tell() < 1_500_000:
+            break
+    ratio = float(np.clip(width / height, 0.5, 3))
+    return {
+        "url": _data_url(kind, file.getvalue()),
+        "columns": SHEET_COLUMNS,
+        "lines": len(layout),
+        "ratio": ratio,
+    }
+
+
+def draw_figures(study: Study, classes: pd.DataFrame) -> dict[str, str]:
+    """Return the figures that this study has the data for, by name."""
+    top, samples = classes.index[:100], study.quick.samples
+    rates = pd.crosstab(study.y, samples["tier"].to_numpy(), normalize="index").reindex(
+        columns=TIERS, fill_value=0
+    )
+    displays: dict[str, plots.Display] = {
+        "accuracy": plots.RankIntervalDisplay(study.stability.classes.head(100), "accuracy"),
+        "confusion": plots.ClassPairDisplay(
+            study.confusion.reindex(index=top, columns=top).rename_axis(columns="taken for"),
+            "Share of the class",
+        ),
+        "curve": plots.ScoreCurveDisplay(samples["hardness"], samples["tier"].cat.codes),
+        "tiers": plots.TierDisplay(rates.reindex(top)),
+    }
+    if study.analysis:
+        if len(classes) >= 5:
+            table = plots.class_mean_correlations(study.analysis.correlations)
+            displays["correlations"] = plots.CorrelationDisplay(table)
+        if len(study.stability.running_accuracy) > 1:
+            displays["running"] = plots.RunningAccuracyDisplay(study.stability.running_accuracy)
+    if study.complexity:
+        values = plots.radar_values(study.complexity, top[[0, -1]])
+        displays["radar"] = plots.ComplexityRadarDisplay(values)
+    return {name: _as_svg(display) for name, display in displays.items()}
+
+
+def _as_svg(display: plots.Display) -> str:
+    style: Any = {
+        "svg.fonttype": "none",
+        "svg.hashsalt": "classhard",
+        "font.sans-serif": ["DejaVu Sans", "Verdana"],
+    }
+    with mpl.rc_context(style), warnings.catch_warnings():
+        # The browser draws the text, with whichever font has its letters.
+        warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
+        figure = Figure(display.figsize, layout="constrained")
+        display.plot(figure.add_subplot(polar=display.polar))
+        figure.savefig(file := io.BytesIO(), format="svg", metadata={"Date": None})
+    return _data_url("svg+xml", file.getvalue())
+
+
+def _data_url(kind: str, content: bytes) -> str:
+    return f"data:image/{kind};base64,{b64encode(content).decode()}"
