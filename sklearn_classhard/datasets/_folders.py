@@ -19,6 +19,7 @@ LARGEST_SIDE = 48
 
 _FORMATS = ("JPEG", "PNG", "BMP", "GIF", "TIFF", "WEBP", "PPM", "AVIF")
 _SPLITS = ("train", "test", "val", "dev", "pred")
+_UNREADABLE = (OSError, SyntaxError, ValueError, Image.DecompressionBombError)
 
 
 def read_folder(folder: Path) -> Source:
@@ -87,7 +88,7 @@ def _size(path: Path) -> tuple[int, int] | None:
     try:
         with Image.open(path, formats=_FORMATS) as image:
             return image.size
-    except (OSError, SyntaxError, ValueError, Image.DecompressionBombError):
+    except _UNREADABLE:
         return None
 
 
@@ -104,5 +105,5 @@ def _pixels(path: Path, size: tuple[int, int]) -> NDArray[Any] | None:
                 Image.new("RGBA", image.size, "white"), image.convert("RGBA")
             )
         return np.asarray(image.convert("RGB").resize(size, Image.Resampling.BILINEAR))
-    except (OSError, SyntaxError, ValueError, Image.DecompressionBombError):
+    except _UNREADABLE:
         return None

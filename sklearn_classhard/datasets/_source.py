@@ -52,6 +52,6 @@ class Source:
         return cls(name, X, np.asarray(y), pd.DataFrame(index=range(len(y))), len(y), **others)
 
 
-def count(n: int, noun: str, plural: str | None = None) -> str:
+def count(n: int, noun: str) -> str:
     """Write a number with its noun."""
-    return f"{n:,} {noun if n == 1 else plural or noun + 's'}"
+    return f"{n:,} {noun if n == 1 else noun + 's'}"

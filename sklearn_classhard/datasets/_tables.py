@@ -12,7 +12,7 @@ from ._cells import read_columns, read_labels
 from ._header import find_column, simplify
 from ._source import Source, count
 
-_LABEL_NAMES = ("target", "label", "labels", "class", "classname", "y")
+_LABEL_NAMES = ("target", "label", "labels", "class", "classname")
 _SUMMARIES = r"(grand |sub)?(totals?|sum|mean|average)\b.*"
 _CODE = re.compile(r"(?i:(^|[\W_])(id|uuid|guid|key)($|[\W_]))|[a-z]I[Dd]$")
 _SERIAL = re.compile(
@@ -78,11 +78,11 @@ def read_table(
 
 
 def _guess_target(cells: pd.DataFrame) -> str:
-    for names in (_LABEL_NAMES[:-1], _LABEL_NAMES[-1:]):
-        found = [column for column in cells if simplify(column) in names]
-        # A y beside an x is a coordinate.
-        if len(found) == 1 and (names[0] != "y" or "x" not in map(simplify, cells)):
-            return found[0]
+    names = cells.columns.map(simplify)
+    # A y beside an x is a coordinate.
+    for wanted in (_LABEL_NAMES, () if "x" in names else ("y",)):
+        if len(found := cells.columns[names.isin(wanted)]) == 1:
+            return str(found[0])
     likely = cells.columns[cells.nunique().between(2, 100)]
     raise ValueError(
         f"Name the labels with --target, such as {quote(likely if len(likely) else cells)}."

@@ -16,17 +16,9 @@ from ..hardness import TIERS, HardnessPartitioner
 
 MISSING = "(missing)"
 _COLUMNS = [
-    "n_hard",
-    "n_rest",
-    "hard",
-    "hard_low",
-    "hard_high",
-    "rest",
-    "difference",
-    "low",
-    "high",
-]
-_COLUMNS += ["hard_rate", "rate_low", "rate_high"]
+    "n_hard", "n_rest", "hard", "hard_low", "hard_high", "rest", "difference", "low", "high",
+    "hard_rate", "rate_low", "rate_high",
+]  # fmt: skip
 
 Interval = tuple[Any, Any, Any]  # the estimate, then its two ends
 
