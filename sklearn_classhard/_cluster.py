@@ -72,6 +72,8 @@ class Shared:
         self._send()
 
     def _send(self) -> None:
+        if not self.client.nthreads():  # a task makes an adaptive cluster start a worker
+            self.client.submit(int, pure=False).result()
         self.sent = self.client.scatter(self.parcel, hash=False)
         threads = self.client.nthreads()
         self.n_workers = max(1, len(threads))
@@ -144,15 +146,19 @@ class _Parcel:
         from cloudpickle import Pickler
 
         class Packer(Pickler):
+            remotes: list[RemoteRows]
+
             def persistent_id(self, value: Any) -> int | None:
                 if not isinstance(value, RemoteRows):
                     return None
-                if value not in remotes:
-                    remotes.append(value)
-                return remotes.index(value)
+                if value not in self.remotes:
+                    self.remotes.append(value)
+                return self.remotes.index(value)
 
         file, buffers = io.BytesIO(), list[pickle.PickleBuffer]()
-        Packer(file, protocol=5, buffer_callback=buffers.append).dump(build)
+        packer = Packer(file, protocol=5, buffer_callback=buffers.append)
+        packer.remotes = remotes  # in a closure, they would stay on the workers until a collection
+        packer.dump(build)
         arrays = [np.frombuffer(buffer.raw(), np.uint8) for buffer in buffers]
         self.__setstate__((file.getvalue(), arrays, get_config()))
 
@@ -168,17 +174,21 @@ class _Parcel:
 
     def open(self, wholes: list[NDArray[Any]]) -> Any:
         """Return what `build` makes, given the Dask arrays."""
-
-        class Unpacker(pickle.Unpickler):
-            def persistent_load(self, number: int) -> NDArray[Any]:
-                return wholes[number]
-
         with self.lock:
             if not self.built:
                 # As they arrive, buffers may be neither aligned nor writable.
                 self.buffers = [buffer.copy() for buffer in self.buffers]
-                self.built.append(Unpacker(io.BytesIO(self.text), buffers=self.buffers).load()())
+                unpacker = _Unpacker(io.BytesIO(self.text), buffers=self.buffers)
+                unpacker.wholes = wholes
+                self.built.append(unpacker.load()())
         return self.built[0]
+
+
+class _Unpacker(pickle.Unpickler):
+    wholes: list[NDArray[Any]]
+
+    def persistent_load(self, number: int) -> NDArray[Any]:
+        return self.wholes[number]
 
 
 def _run(parcel: _Parcel, wholes: list[Any], function: Callable[..., Any], *args: Any) -> Any:

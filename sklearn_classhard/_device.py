@@ -4,7 +4,7 @@ import ctypes
 import re
 import sys
 
-from ._cluster import find_client
+from ._lazy import has_client
 
 
 def check_device(device: object) -> str:
@@ -12,19 +12,22 @@ def check_device(device: object) -> str:
     name = str(device)
     if not re.fullmatch(r"auto|cpu|cuda(:\d+)?", name):
         raise ValueError(f"device must be 'auto', 'cpu', 'cuda' or 'cuda:N'; got {device!r}.")
-    is_here = name.startswith("cuda") and not find_client()  # workers check their own
-    if is_here and int(name.partition(":")[2] or 0) >= (count := gpu_count()):
-        raise ValueError(
-            f"device={name!r}, but torch finds {count} CUDA devices. Use device='auto' or 'cpu'."
-        )
-    return name
+    return name if has_client() else _check_is_here(name)  # workers check their own
 
 
 def resolve_device(device: object) -> str:
-    """Return 'cpu' or the name of a CUDA device."""
-    name = check_device(device)
+    """Return 'cpu' or the name of a CUDA device of this machine."""
+    name = _check_is_here(check_device(device))
     if name == "auto":
         return "cuda" if gpu_count() else "cpu"
+    return name
+
+
+def _check_is_here(name: str) -> str:
+    if name.startswith("cuda") and int(name.partition(":")[2] or 0) >= (count := gpu_count()):
+        raise ValueError(
+            f"device={name!r}, but torch finds {count} CUDA devices. Use device='auto' or 'cpu'."
+        )
     return name
 
 

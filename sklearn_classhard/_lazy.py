@@ -26,7 +26,8 @@ class RemoteRows:
     def whole(self, client: Any) -> Any:
         """Return the future of the array in one piece, which is put together only once."""
         if not self._whole or self._whole.client is not client or self._whole.cancelled():
-            self._whole = client.compute(self.array)
+            # Under a key that follows from the array, so that all its users share one copy.
+            self._whole = client.compute(self.array.rechunk(-1).to_delayed().item())
         return self._whole
 
     def __len__(self) -> int:
@@ -71,20 +72,36 @@ class LazyRows:
         return np.array(self[:], dtype, copy=copy)
 
 
+def has_client() -> bool:
+    """Whether this process is connected to a Dask cluster."""
+    try:
+        return bool("distributed" in sys.modules and sys.modules["distributed"].default_client())
+    except ValueError:
+        return False
+
+
 def keep_remote(X: Any) -> Any:
     """Wrap a Dask array if there is a cluster to hold it. Anything else is left as it is."""
-    if "distributed" not in sys.modules or not hasattr(type(X), "__dask_graph__"):
-        return X
-    try:
-        sys.modules["distributed"].default_client()
-    except ValueError:
+    if not (hasattr(type(X), "__dask_graph__") and has_client()):
         return X
     if not hasattr(type(X), "chunks"):
         raise ValueError(
             f"X is a Dask {type(X).__name__}, and only a Dask array can stay on the cluster. Pass "
             "X.to_dask_array() or X.compute()."
         )
-    return RemoteRows(X)
+    from dask.array.utils import meta_from_array
+
+    rows, chunk = RemoteRows(X), meta_from_array(X)
+    if not (isinstance(chunk, np.ndarray) and _holds_numbers(rows)):
+        raise ValueError(
+            "A Dask array must hold real numbers in NumPy chunks, with a row for each sample; X "
+            f"has the shape {rows.shape}, and {rows.dtype} in chunks of {type(chunk).__name__}."
+        )
+    return rows
+
+
+def _holds_numbers(X: Any) -> bool:
+    return bool(X.ndim > 1 and X.dtype.kind in "buif" and min(X.shape) > 0)
 
 
 def is_remote(X: Any) -> bool:
@@ -98,7 +115,14 @@ def is_out_of_core(X: Any) -> bool:
     while isinstance(owner, np.ndarray):
         owner = owner.base
     is_elsewhere = isinstance(owner, mmap.mmap | RemoteRows | LazyRows)
-    return is_elsewhere and X.ndim == 2 and X.dtype.kind in "buif" and min(X.shape) > 0
+    return is_elsewhere and _holds_numbers(X)
+
+
+def load_rows(X: Any) -> Any:
+    """Turn checked lazy rows into the plain array that a model takes, here or on the cluster."""
+    if not isinstance(X, LazyRows):
+        return X
+    return RemoteRows(X.source.array.astype(X.dtype)) if is_remote(X) else X[:]
 
 
 def map_rows(convert: Callable[[Any], Any], X: Any) -> Any:

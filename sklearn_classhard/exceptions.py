@@ -16,4 +16,4 @@ class DivergenceError(RuntimeError):
 
 
 class LowRecallWarning(UserWarning):
-    """Under 90% of the neighbours that `neighbors` gave are truly among the nearest."""
+    """The graph or transformer in `neighbors` found under 90% of the true neighbours."""

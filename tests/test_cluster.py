@@ -5,6 +5,7 @@ import pickle
 import signal
 from functools import partial
 from pathlib import Path
+from time import monotonic, sleep
 from uuid import uuid4
 
 import cloudpickle
@@ -223,6 +224,24 @@ def test_an_ensemble_leaves_a_dask_array_on_the_workers(digits, client, tmp_path
 def test_whatever_would_gather_a_dask_array_refuses(call, shape, digits, client):
     with pytest.raises(ValueError, match="would gather it on the client"):
         call(never_on_the_client(digits[0].reshape(shape)), digits[1])
+
+
+@pytest.mark.parametrize("X", [np.ones(4), np.ones((4, 0)), np.ones((4, 2), complex)])
+def test_a_dask_array_of_no_rows_of_numbers_is_refused(X, client):
+    with pytest.raises(ValueError, match="must hold real numbers"):
+        ch.MinDistanceRatio().fit(da.from_array(X), [0, 0, 1, 1])
+
+
+def test_metrics_share_one_copy_of_a_dask_array_and_release_it(client):
+    X, y = make_rows(300)
+    remote = da.from_array(X, chunks=100)
+    metrics = [ch.MinDistanceRatio().fit(remote, y) for _ in range(2)]
+    (key,) = {metric._evidence[0].search.points.source.source._whole.key for metric in metrics}
+    del metrics
+    deadline = monotonic() + 10
+    while key in client.who_has() and monotonic() < deadline:
+        sleep(0.05)
+    assert key not in client.who_has()
 
 
 def test_an_error_on_a_worker_comes_back_whole(client):

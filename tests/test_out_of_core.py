@@ -64,6 +64,7 @@ def test_images_and_geometric_curvature(digits, mapped):
 
 def test_measures_that_need_all_rows_at_once_still_take_a_file(mapped):
     X, y = blobs()
+    X = (100 * X).astype(np.float16)  # whose squares overflow
     profile = HardnessProfile(["cp", "lsc", "margin"], estimator=GaussianNB())
     expected = profile.fit_transform(X, y), profile.transform(X[:9] + 1)
     assert_array_equal(profile.fit_transform(mapped(X), y), expected[0])

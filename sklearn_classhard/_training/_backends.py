@@ -6,6 +6,7 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext
 from copy import deepcopy
 from dataclasses import dataclass
 from functools import partial
+from threading import current_thread, main_thread
 from typing import Any
 
 import numpy as np
@@ -15,7 +16,8 @@ from sklearn.dummy import DummyClassifier
 from sklearn.pipeline import Pipeline
 
 from .._device import all_devices
-from .._validation import Arrays, Floats, Ints, check_numbers, locate_labels, take_rows
+from .._labels import locate_labels
+from .._validation import Arrays, Floats, Ints, check_numbers, take_rows
 from ._jobs import Job, Workload
 from ._models import is_net, last_step, predict
 from ._serialization import export_model, import_model
@@ -58,7 +60,9 @@ class Backend:
         codes = self.work.codes[job.train]
         # A class of one row can leave a fold with one class, which most classifiers refuse.
         model = self._seeded(job) if np.ptp(codes) else DummyClassifier()
-        with self._seeded_torch(job), _interruptible():
+        # Only the main thread gets a Ctrl-C, and threads would race over the warning filters.
+        guard = _interruptible if current_thread() is main_thread() else nullcontext
+        with self._seeded_torch(job), guard():
             model.fit(take_rows(self.work.X, job.train), self.work.classes[codes])
         tick(1)
         return [Fit(model, *predict(model, self.work.test_data(job)[0], self.work.classes))]

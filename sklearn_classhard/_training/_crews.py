@@ -18,6 +18,7 @@ from ._models import is_net
 
 _ANSWERS = ("predicted", "proba", "epoch_hits", "dynamics")
 _TASKS_A_THREAD = 8
+_WAVE_BYTES = 2**28
 
 Group = list[Job]
 Name = tuple[int, int, int]
@@ -102,9 +103,10 @@ class ClusterCrew:
         self.shared = Shared(client, partial(LocalCrew, estimator, work, device, record))
         self.group_size = self.shared.call_everywhere(lambda crew: crew.group_size)
         self.n_hands = self.shared.n_workers
-        self.wave_size = max(
-            self.group_size * self.n_hands, _TASKS_A_THREAD * len(self.shared.slots)
-        )
+        # Longer waves keep the workers busier, but the client holds a wave's probabilities.
+        job_bytes = 8 * len(work.scored_codes) * len(work.classes) // work.n_folds
+        busy = min(_TASKS_A_THREAD * len(self.shared.slots), _WAVE_BYTES // job_bytes)
+        self.wave_size = max(self.group_size * self.n_hands, busy)
 
     def fit_groups(
         self, groups: list[Group], advance: Tick, checkpoint: Checkpoint | None

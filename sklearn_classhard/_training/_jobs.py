@@ -11,7 +11,7 @@ from sklearn.model_selection import check_cv
 from sklearn.utils import check_scalar
 
 from .._cluster import beside_rows
-from .._lazy import LazyRows, is_remote
+from .._lazy import is_remote, load_rows
 from .._rows import as_numbers, fingerprints, order_by_value, pool_duplicates
 from .._validation import Floats, Ints, Rows, take_rows
 
@@ -58,7 +58,7 @@ class Workload:
         scored: tuple[Rows, Ints] | None = None,
         random_state: Any = None,
     ) -> None:
-        X = X.source if isinstance(X, LazyRows) else X  # a model takes an ordinary array
+        X = load_rows(X)
         self.X, self.codes, self.classes = X, codes, classes
         self.is_out_of_fold = scored is None
         self.X_scored, self.scored_codes = scored or (X, codes)

@@ -13,7 +13,8 @@ from sklearn.preprocessing import FunctionTransformer
 from sklearn.utils import Tags, get_tags
 
 from .._cluster import beside_rows
-from .._validation import Floats, Ints, Rows, flatten_images, locate_labels
+from .._labels import locate_labels
+from .._validation import Floats, Ints, Rows, flatten_images
 
 
 def check_classifier(estimator: Any) -> None:

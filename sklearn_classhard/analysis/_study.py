@@ -11,8 +11,9 @@ from sklearn.base import clone
 from sklearn.frozen import FrozenEstimator
 
 from .._device import check_device
+from .._labels import encode_known_labels, encode_labels
 from .._progress import progress_bar
-from .._validation import Rows, check_numbers, check_option, encode_known_labels, encode_labels
+from .._validation import Rows, check_numbers, check_option
 from ..bias import ClassStability, EnsembleClassBias, class_stability
 from ..exceptions import ConstantInputWarning
 from ..forecast import ClassBiasForecaster

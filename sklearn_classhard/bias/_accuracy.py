@@ -6,7 +6,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
-from .._validation import Floats, Ints, align, encode_labels, locate_labels, quote
+from .._labels import encode_labels, locate_labels
+from .._validation import Floats, Ints, align, quote
 from ._tables import EFFECTIVE_ROWS, SCORED_ROWS
 
 

@@ -12,6 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from .._device import check_device
 from .._fitted_rows import FittedRows
+from .._labels import encode_known_labels, encode_labels
 from .._training import (
     Checkpoint,
     Signature,
@@ -25,17 +26,7 @@ from .._training import (
     sign_estimator,
     sign_run,
 )
-from .._validation import (
-    Floats,
-    Ints,
-    Rows,
-    check_model_input,
-    check_option,
-    encode_known_labels,
-    encode_labels,
-    quote,
-    take_rows,
-)
+from .._validation import Floats, Ints, Rows, check_model_input, check_option, quote, take_rows
 from ._tally import Tally
 
 

@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .._validation import Floats, locate_labels, quote
+from .._labels import locate_labels
+from .._validation import Floats, quote
 
 # Keys in the `attrs` of an ensemble's tables, so that these facts travel with them.
 SCORED_ROWS = "scored_rows"
@@ -28,7 +29,8 @@ def read_members(source: Any, name: str) -> pd.DataFrame:
     if not table.columns.is_unique:
         twice = table.columns[table.columns.duplicated()]
         raise ValueError(f"{name} names these classes more than once: {quote(twice)}.")
-    numbers = table.apply(pd.to_numeric, errors="coerce").astype(np.float64)
+    # Without its attrs, which pandas would copy for every column.
+    numbers = pd.DataFrame(table).apply(pd.to_numeric, errors="coerce").astype(np.float64)
     if not (is_fine := np.isfinite(numbers.mean(skipna=False))).all():
         bad = quote(table.columns[~is_fine])
         raise ValueError(f"{name} is NaN, infinite or not a number for {bad}.")

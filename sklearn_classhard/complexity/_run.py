@@ -10,11 +10,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils import check_scalar
 
+from .._labels import encode_labels
 from .._parallel import thread_map
 from .._problem import Problem
 from .._progress import progress_bar
 from .._training import draw_seed
-from .._validation import Floats, Ints, Rows, check_option, encode_labels
+from .._validation import Floats, Ints, Rows, check_option
 from ..neighbors import METRICS
 
 Shared = TypeVar("Shared")

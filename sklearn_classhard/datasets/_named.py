@@ -74,7 +74,7 @@ def load_dataset(
         from . import _torchvision
 
         home = Path(get_data_home() if data_home is None else data_home).expanduser()
-        source = _torchvision.Source(_TORCHVISION_CLASSES[name], home)
+        source = _torchvision.Archive(_TORCHVISION_CLASSES[name], home)
         files = [home / f"{name}.npz", home / f"{name}_{split}.npz"]
         if path := next(filter(Path.is_file, files), None):
             parts = [_read_npz(path, part) for part in splits]

@@ -35,7 +35,7 @@ _CIFAR10_CLASSES = [
 ]
 
 
-class Source:
+class Archive:
     """One of torchvision's data sets in the folder `home`."""
 
     def __init__(self, name: str, home: Path) -> None:

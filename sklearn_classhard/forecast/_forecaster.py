@@ -8,8 +8,9 @@ from numpy.typing import ArrayLike
 from sklearn.utils import Tags
 
 from .._images import check_images, is_image_stack
+from .._labels import encode_known_labels
 from .._table import check_table
-from .._validation import Floats, Ints, Rows, check_model_input, encode_known_labels
+from .._validation import Floats, Ints, Rows, check_model_input
 from ..bias import class_stability
 from ..hardness import Evidence, HardnessTransformer, Quantities
 from ._surrogate import Surrogate

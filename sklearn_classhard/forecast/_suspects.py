@@ -8,8 +8,9 @@ from numpy.typing import ArrayLike
 from scipy.stats import poisson
 from sklearn.base import BaseEstimator, clone
 
+from .._labels import encode_labels
 from .._training import shape_for
-from .._validation import Floats, Ints, Rows, align, check_model_input, encode_labels, to_dense
+from .._validation import Floats, Ints, Rows, align, check_model_input, to_dense
 from ..hardness import Predictions
 from ._forecaster import ClassBiasForecaster
 

@@ -12,15 +12,8 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from .._fitted_rows import FittedRows
-from .._validation import (
-    Floats,
-    Ints,
-    Rows,
-    check_numbers,
-    encode_known_labels,
-    encode_labels,
-    take_rows,
-)
+from .._labels import encode_known_labels, encode_labels
+from .._validation import Floats, Ints, Rows, check_numbers, take_rows
 
 Quantities = dict[str, Floats]
 MetricClass = TypeVar("MetricClass", bound=type)
@@ -115,6 +108,7 @@ class HardnessTransformer(TransformerMixin, BaseEstimator, ABC):
         self._stand_ins = np.where(largest > 0, 2 * largest, 1)
         self._evidence, self._fitted_rows = evidence, FittedRows(X, codes)
         self.classes_ = classes
+        self.__dict__.pop("neighbor_recall_", None)
         if recalls := [source.recall for source in evidence if hasattr(source, "recall")]:
             self.neighbor_recall_ = min(recalls)
         self.values_ = self._as_attribute(values)

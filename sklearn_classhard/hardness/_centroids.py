@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import sparse
 
-from .._cluster import beside_rows
+from .._cluster import beside_rows, find_client
 from .._parallel import row_blocks, thread_map
 from .._validation import Floats, Ints, Matrix
 from ..neighbors import LabelledPoints, Neighborhoods, NeighborSearch
@@ -16,7 +16,9 @@ class Centroids:
     def __init__(self, points: LabelledPoints) -> None:
         search = points.search
         means = _class_means(search.points, search.counts, points.labels)
-        self.search = NeighborSearch(means, metric=search.distance, device=search.device)
+        # Beside a cluster, `device` names the workers' GPUs, and this small search stays here.
+        device = "cpu" if find_client() else search.device
+        self.search = NeighborSearch(means, metric=search.distance, device=device)
 
     @beside_rows
     def describe(self, rows: Matrix, labels: Ints) -> Quantities:

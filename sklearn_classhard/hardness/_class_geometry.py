@@ -6,8 +6,9 @@ from numpy.typing import ArrayLike
 from scipy import sparse
 
 from .._cluster import beside_rows
+from .._labels import encode_labels
 from .._parallel import row_blocks
-from .._validation import Floats, Ints, Matrix, Rows, check_numbers, encode_labels, to_dense
+from .._validation import Floats, Ints, Matrix, Rows, check_numbers, to_dense
 
 _LARGEST_SIDE = 20_000  # a float64 matrix of this side takes 3.2 GB
 _BLOCK_CELLS = 2**20
@@ -87,9 +88,8 @@ class _TallSpread:
         rest = (self.covariance - share * (own + np.outer(gap, gap) / (1 - share))) / (1 - share)
         if rest.trace() < 1e-3 * self.covariance.trace():
             rest = self._moments(np.delete(np.arange(self.X.shape[0]), members))[1]
-        if len(members) < len(own) and not sparse.issparse(
-            self.X
-        ):  # a smaller matrix has the same eigenvalues, but for zeros
+        # The smaller Gram matrix has the same eigenvalues, but for zeros.
+        if len(members) < len(own) and not sparse.issparse(self.X):
             own = _center(_gram(self.X, members))
         return own, rest
 

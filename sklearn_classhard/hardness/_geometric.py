@@ -16,10 +16,9 @@ metric : {"euclidean", "cosine", "manhattan", "gower"}, default="euclidean"
     The distance. Gower ignores units, and takes categories and missing cells."""
 
 _NEIGHBORS_PARAMETER = """\
-neighbors : {"exact", "approximate"}, sparse matrix or transformer, default="exact"
-    How they are found. "approximate" uses faiss, for large data. A graph of the fitted rows, or
-    a transformer that makes one such as `KNeighborsTransformer`, supplies the candidates.
-    `neighbor_recall_` then holds the share of the true neighbours that was found."""
+neighbors : {"exact", "approximate"}, sparse matrix or transformer, default=None
+    How they are found, as in `HardnessProfile`: exactly, by default. `neighbor_recall_` holds the
+    share of the true neighbours that was found."""
 
 SEARCH_PARAMETERS = f"""\
 n_neighbors : int, default=40
@@ -53,7 +52,7 @@ class GeometricMetric(HardnessTransformer):
         n_neighbors: int = 40,
         metric: str = "euclidean",
         device: str = "auto",
-        neighbors: Any = "exact",
+        neighbors: Any = None,
     ) -> None:
         self.n_neighbors = n_neighbors
         self.metric = metric
@@ -86,7 +85,7 @@ class CurvatureMetric(GeometricMetric):
         n_neighbors: int = 40,
         metric: str = "euclidean",
         device: str = "auto",
-        neighbors: Any = "exact",
+        neighbors: Any = None,
     ) -> None:
         super().__init__(n_neighbors=n_neighbors, metric=metric, device=device, neighbors=neighbors)
         self.method = method

@@ -71,8 +71,9 @@ class Geometry:
         self.recall = index.recall if index else 1.0
         if self.recall < _LOW_RECALL:
             warnings.warn(
-                f"Only {self.recall:.0%} of the neighbours given are truly the nearest. Were they "
-                f"found for these rows, in this order, by {self.metric} distance?",
+                f"Only {self.recall:.0%} of the true neighbours were given. Were they found for "
+                f"these rows, in this order, by {self.metric} distance? If many rows tie, only the "
+                "exact search finds them all.",
                 LowRecallWarning,
                 stacklevel=4,
             )
@@ -102,12 +103,14 @@ class Geometry:
     def _describe(
         self, queries: Matrix | None, labels: Ints | None, twins: Ints | None, index: Index | None
     ) -> Quantities:
+        points, curvatures = self.points, self.curvatures  # all that a cluster need be sent
+
         def summarize(found: Neighborhoods) -> Floats:
-            own = self.points.vote(found) if labels is None else labels[found.queries]
-            is_same = self.labels[found.points] == np.repeat(own, found.sizes)
+            own = points.vote(found) if labels is None else labels[found.queries]
+            is_same = points.labels[found.points] == np.repeat(own, found.sizes)
             columns = [own, *_compare_classes(found, is_same)]
-            for curvature in self.curvatures.values():
-                columns += [*curvature.measure(self.search.points, found).T]
+            for curvature in curvatures.values():
+                columns += [*curvature.measure(points.search.points, found).T]
             return np.column_stack(columns)
 
         known: Quantities = {}

@@ -78,7 +78,7 @@ class KDisagreeingNeighbors(GeometricMetric):
         n_neighbors: int = 10,
         metric: str = "gower",
         device: str = "auto",
-        neighbors: Any = "exact",
+        neighbors: Any = None,
     ) -> None:
         super().__init__(n_neighbors=n_neighbors, metric=metric, device=device, neighbors=neighbors)
 

@@ -12,10 +12,11 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, StandardScaler
 
 from .._cluster import beside_rows
-from .._lazy import LazyRows, read_blocks
+from .._labels import locate_labels
+from .._lazy import load_rows, read_blocks
 from .._parallel import row_blocks
 from .._training import Trainer, Workload, check_classifier, draw_seed, mean_proba
-from .._validation import Floats, Ints, Matrix, Rows, check_numbers, locate_labels, quote, to_dense
+from .._validation import Floats, Ints, Matrix, Rows, check_numbers, quote, to_dense
 from ._base import Quantities
 
 
@@ -59,7 +60,7 @@ class Predictions:
 
     @beside_rows
     def _predict(self, X: Rows, codes: Ints | None, twins: Ints) -> Floats:
-        X = X[:] if isinstance(X, LazyRows) else X
+        X = load_rows(X)
         if isinstance(self.estimator, FrozenEstimator):
             return self._frozen_proba(X, codes)
         proba = mean_proba(self.models, X, self.classes)

@@ -85,10 +85,10 @@ class HardnessProfile(HardnessTransformer):
         The distance. "auto" is Euclidean for the geometric metrics, and Gower for the others.
     device : {"auto", "cpu", "cuda", "cuda:N"}, default="auto"
         Where neighbours are searched. "auto" takes a GPU if there is one and the data is large.
-    neighbors : {"exact", "approximate"}, sparse matrix or transformer, default="exact"
-        How the geometric metrics and "kdn" find them. "approximate" uses faiss, for large data. A
-        graph of the fitted rows, or a transformer that makes one such as `KNeighborsTransformer`,
-        supplies the candidates. The distances are exact either way.
+    neighbors : {"exact", "approximate"}, sparse matrix or transformer, default=None
+        How the geometric metrics and "kdn" find them: exactly, by default. "approximate" uses
+        faiss, for large data. A graph of the fitted rows, or a transformer that makes one such as
+        `KNeighborsTransformer`, supplies the candidates. The distances are exact either way.
     estimator : classifier or FrozenEstimator, default=None
         The model behind the model-based metrics, as in `SelfConfidence`.
     random_state : int, RandomState instance or None, default=0
@@ -124,7 +124,7 @@ class HardnessProfile(HardnessTransformer):
         n_neighbors: int | str = "auto",
         metric: str = "auto",
         device: str = "auto",
-        neighbors: Any = "exact",
+        neighbors: Any = None,
         estimator: Any = None,
         random_state: Any = 0,
     ) -> None:

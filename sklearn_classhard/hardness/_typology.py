@@ -6,7 +6,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from .._validation import Floats, Ints, Rows, encode_known_labels
+from .._labels import encode_known_labels
+from .._validation import Floats, Ints, Rows
 from ._base import Quantities
 from ._geometric import GeometricMetric
 
@@ -33,7 +34,7 @@ class DataTypology(GeometricMetric):
         The distance. Gower takes categories and missing cells.
     device : {"auto", "cpu", "cuda", "cuda:N"}, default="auto"
         Where neighbours are searched.
-    neighbors : {"exact", "approximate"}, sparse matrix or transformer, default="exact"
+    neighbors : {"exact", "approximate"}, sparse matrix or transformer, default=None
         How they are found, as in `HardnessProfile`.
 
     Attributes
@@ -65,7 +66,7 @@ class DataTypology(GeometricMetric):
         n_neighbors: int = 5,
         metric: str = "gower",
         device: str = "auto",
-        neighbors: Any = "exact",
+        neighbors: Any = None,
     ) -> None:
         super().__init__(n_neighbors=n_neighbors, metric=metric, device=device, neighbors=neighbors)
 

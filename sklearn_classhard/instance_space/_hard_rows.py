@@ -10,8 +10,9 @@ from numpy.typing import ArrayLike, NDArray
 from scipy import stats
 from sklearn.utils import check_scalar
 
+from .._labels import encode_labels
 from .._table import MOST_CATEGORIES
-from .._validation import Floats, align, check_numbers, encode_labels
+from .._validation import Floats, align, check_numbers
 from ..hardness import TIERS, HardnessPartitioner
 
 MISSING = "(missing)"

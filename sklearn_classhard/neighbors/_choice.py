@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
+from sklearn import config_context
 from sklearn.base import clone
 
 from .._cluster import beside_rows
@@ -14,7 +15,8 @@ from ._points import LabelledPoints
 
 def check_neighbors(neighbors: Any) -> None:
     """Raise unless `neighbors` names a search, or is a graph or a transformer that makes one."""
-    is_named = isinstance(neighbors, str) and neighbors in ("exact", "approximate")
+    # The default is None, since scikit-learn's display cannot compare a graph with a string.
+    is_named = isinstance(neighbors, str | None) and neighbors in (None, "exact", "approximate")
     is_transformer = hasattr(neighbors, "fit_transform") and not isinstance(neighbors, type)
     if not (is_named or is_transformer or sparse.issparse(neighbors)):
         shown = repr(neighbors) if np.isscalar(neighbors) else type(neighbors).__name__
@@ -29,15 +31,19 @@ def make_index(neighbors: Any, points: LabelledPoints, k: int) -> Index | None:
     rows, metric = points.search.points, points.search.distance.name
     if sparse.issparse(neighbors):
         return _index_graph(neighbors, points.point_of_row, k)
-    if not isinstance(neighbors, str):
+    if not isinstance(neighbors, str | None):
         return _index_transformer(neighbors, rows, k)
-    if neighbors == "exact":
+    if neighbors != "approximate":
         return None
-    if sparse.issparse(rows) or metric not in ("euclidean", "cosine"):
+    if sparse.issparse(rows):
         raise ValueError(
-            'neighbors="approximate" needs dense rows and Euclidean or cosine distance; got '
-            f"{'sparse rows' if sparse.issparse(rows) else f'metric={metric!r}'}. Pass a "
-            "transformer that takes them, such as PyNNDescent's, or leave the search exact."
+            'neighbors="approximate" needs dense rows. Reduce X, for example with TruncatedSVD, or '
+            "pass a transformer that takes sparse rows, such as PyNNDescent's."
+        )
+    if metric not in ("euclidean", "cosine"):
+        raise ValueError(
+            f'neighbors="approximate" cannot search by {metric} distance, which this measure uses. '
+            'Set metric="euclidean" or "cosine".'
         )
     import_faiss()
     return FaissIndex()
@@ -46,12 +52,14 @@ def make_index(neighbors: Any, points: LabelledPoints, k: int) -> Index | None:
 @beside_rows
 def _index_transformer(transformer: Any, points: Matrix, k: int) -> Index | None:
     transformer = clone(transformer)
-    settings = transformer.get_params(deep=False)
-    if points.shape[0] <= max(k, settings.get("n_neighbors", 0)) + 1:
+    settings = transformer.get_params()
+    sizes = [size for name, size in settings.items() if name.endswith("n_neighbors") and size]
+    if points.shape[0] <= max([k, *sizes]) + 1:
         return None
-    if settings.get("random_state", 0) is None:
-        transformer.set_params(random_state=0)
-    return _index_graph(transformer.fit_transform(points[:]), np.arange(points.shape[0]), k)
+    seeds = [name for name, seed in settings.items() if name.endswith("random_state") and not seed]
+    with config_context(transform_output="default"):
+        graph = transformer.set_params(**dict.fromkeys(seeds, 0)).fit_transform(points[:])
+    return _index_graph(graph, np.arange(points.shape[0]), k)
 
 
 def _index_graph(graph: Any, point_of_row: Ints, k: int) -> Index:

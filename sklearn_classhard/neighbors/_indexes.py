@@ -72,8 +72,11 @@ class FaissIndex(Index):
 
     def propose(self, rows: Ints, queries: Matrix, width: int) -> tuple[Ints, Ints]:
         """Return sorted pairs of a place in `rows` and a candidate, `width` for each at most."""
+        block = self._standardize(queries[rows])
+        # For a larger batch faiss turns to BLAS, whose round-off would depend on the batch.
+        parts = row_blocks(len(block), min(16, 100_000 // block.shape[1]))
         with _one_thread():
-            found = np.sort(self.lists.search(self._standardize(queries[rows]), width)[1])
+            found = np.sort(np.vstack([self.lists.search(block[part], width)[1] for part in parts]))
         return np.nonzero(found >= 0)[0], found[found >= 0]
 
     def _build(self, points: Matrix) -> None:

@@ -117,7 +117,7 @@ class Join:
         return self._collect(len(lists.rows), lambda block: self._verify(lists[block]))
 
     def recall(self) -> float:
-        """Return the share of a sample's neighbours that are truly among its nearest."""
+        """Return the share of a sample's true neighbours that the index finds."""
         # The points are in the order of a hash, so any run of them is a random sample.
         return self._recall_test(slice(-_RECALL_ROWS, None))(self.index) if self.index else 1.0
 
@@ -126,20 +126,21 @@ class Join:
         return own._recall_test(slice(_TUNING_ROWS))
 
     def _recall_test(self, part: slice) -> Callable[[Index], float]:
-        rows, limits = np.arange(self.points.shape[0])[part], np.empty(self.points.shape[0])
-        for found in self._verify(self._shortlist(rows)):
-            limits[found.queries] = found.distances[found.starts + found.sizes - 1]
+        rows = np.arange(self.points.shape[0])[part]
+        truth = self._weights(self._verify(self._shortlist(rows)))[rows]
 
         def test(index: Index) -> float:
-            shares = np.empty(len(limits))
-            for found in self._look_up(index, rows):
-                is_true = found.distances <= np.repeat(limits[found.queries], found.sizes)
-                shares[found.queries] = found.sum(found.weights * is_true) / found.sum(
-                    found.weights
-                )
-            return float(np.average(shares[rows], weights=self.counts[rows]))
+            # By weight, so that taking only some of the rows that tie for a place counts as a miss.
+            common = self._weights(self._look_up(index, rows))[rows].minimum(truth)
+            shares = common.sum(axis=1) / truth.sum(axis=1)
+            return round(float(np.average(shares, weights=self.counts[rows])), 12)
 
         return test
+
+    def _weights(self, blocks: Iterable[Neighborhoods]) -> Matrix:
+        cells = [(found.weights, found.queries[found.owners], found.points) for found in blocks]
+        weights, *places = map(np.concatenate, zip(*cells, strict=True))
+        return sparse.csr_array((weights, places), 2 * self.counts.shape)
 
     def _collect(self, n_rows: int, find: Callable[[slice], Iterable[Neighborhoods]]) -> Summaries:
         def summarize(block: slice) -> list[Summaries]:

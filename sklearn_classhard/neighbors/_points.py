@@ -3,7 +3,7 @@
 import numpy as np
 
 from .._lazy import select_rows
-from .._rows import fingerprints, rank_classes
+from .._rows import fingerprints, merge_duplicates, rank_classes
 from .._validation import Ints, Matrix
 from ._distances import Distance
 from ._neighborhoods import Neighborhoods
@@ -34,14 +34,11 @@ class LabelledPoints:
         keys = fingerprints(X)
         self.class_ranks = rank_classes(keys, codes)
         labels = self.class_ranks[codes]
-        order = np.lexsort((labels, keys))
-        is_first = np.r_[True, (np.diff(keys[order]) != 0) | (np.diff(labels[order]) != 0)]
-        self.point_of_row = np.empty_like(order)
-        self.point_of_row[order] = np.cumsum(is_first) - 1
-        self.labels = labels[order[is_first]]
+        firsts, self.point_of_row = merge_duplicates(np.lexsort((labels, keys)), keys, labels)
+        self.labels = labels[firsts]
         counts = np.bincount(self.point_of_row)
         self.search = NeighborSearch(
-            select_rows(X, order[is_first]),
+            select_rows(X, firsts),
             counts,
             metric=distance,
             device=device,

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from threading import Lock
 
 import torch
 
@@ -12,6 +13,7 @@ from ._bounds import Bounds, ProductBounds, product_tile
 from ._shortlists import Shortlists
 
 TILE_SHAPE = (4096, 32768)  # half a gigabyte of float32
+_PRECISION = Lock()  # the threads of a Dask worker share the setting
 
 
 def shortlist(bounds: Bounds, rows: Ints, width: int, device: str) -> Shortlists:
@@ -53,10 +55,10 @@ def _lowest_bounds(
 def _full_precision(device: torch.device) -> Iterator[None]:
     """Switch off TF32 and autocast, whose errors the bounds do not allow for."""
     matmul = torch.backends.cuda.matmul
-    previous = matmul.fp32_precision
-    matmul.fp32_precision = "ieee"
-    try:
-        with torch.autocast(device.type, enabled=False):
-            yield
-    finally:
-        matmul.fp32_precision = previous
+    with _PRECISION:
+        previous, matmul.fp32_precision = matmul.fp32_precision, "ieee"
+        try:
+            with torch.autocast(device.type, enabled=False):
+                yield
+        finally:
+            matmul.fp32_precision = previous

@@ -12,7 +12,8 @@ from sklearn.utils import check_random_state
 from skorch import NeuralNetBinaryClassifier
 
 from .._device import gpu_count, resolve_device
-from .._validation import Arrays, Floats, Ints, Rows, check_numbers, encode_known_labels
+from .._labels import encode_known_labels
+from .._validation import Arrays, Floats, Ints, Rows, check_numbers
 from ..exceptions import CheckpointError
 from ._batches import Batches
 from ._guard import diverged

@@ -13,7 +13,8 @@ from skorch.dataset import ValidSplit
 from torch import nn
 
 from .._images import Shape, find_image_shape
-from .._validation import Floats, Rows, check_numbers, encode_known_labels, encode_labels
+from .._labels import encode_known_labels, encode_labels
+from .._validation import Floats, Rows, check_numbers
 from ._batches import Batches, Table, auto_batch_size
 from ._guard import Guard, watches_validation
 from ._inputs import Standardize

@@ -8,6 +8,8 @@ import torch
 
 # The threads that serve several GPUs share the CPU's generator.
 _CPU_GENERATOR = RLock()
+# The threads of a Dask worker share cuDNN's settings.
+_CUDNN = RLock()
 
 
 @contextmanager
@@ -29,12 +31,13 @@ def seeded(seed: int, *devices: str) -> Iterator[None]:
 def repeatable_convolutions() -> Iterator[None]:
     """Keep cuDNN from algorithms whose result, or whose choice, differs from run to run."""
     cudnn = torch.backends.cudnn
-    previous = cudnn.deterministic, cudnn.benchmark
-    cudnn.deterministic, cudnn.benchmark = True, False
-    try:
-        yield
-    finally:
-        cudnn.deterministic, cudnn.benchmark = previous
+    with _CUDNN:
+        previous = cudnn.deterministic, cudnn.benchmark
+        cudnn.deterministic, cudnn.benchmark = True, False
+        try:
+            yield
+        finally:
+            cudnn.deterministic, cudnn.benchmark = previous
 
 
 def _generator(device: str) -> torch.Generator:

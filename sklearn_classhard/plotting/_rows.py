@@ -9,7 +9,8 @@ from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
 
 from .._images import Images, check_images, tile_images
-from .._validation import Rows, check_option, encode_labels
+from .._labels import encode_labels
+from .._validation import Rows, check_option
 from ._base import LINE_COLORS, Display, add_legend, find, label_rows, plain
 from ._selections import easiest_and_hardest, read_scores
 

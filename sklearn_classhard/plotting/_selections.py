@@ -4,7 +4,8 @@ from typing import Any
 
 import pandas as pd
 
-from .._validation import Floats, Ints, check_option, encode_known_labels
+from .._labels import encode_known_labels
+from .._validation import Floats, Ints, check_option
 from ._base import find
 
 

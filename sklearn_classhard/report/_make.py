@@ -12,10 +12,11 @@ from sklearn.utils import check_scalar
 
 from .._device import check_device
 from .._images import is_image_stack
+from .._labels import encode_labels
 from .._lazy import keep_remote
 from .._table import check_table
 from .._training import draw_seed
-from .._validation import Rows, check_option, encode_labels
+from .._validation import Rows, check_option
 from ..datasets import Source
 from ._report import Report
 from ._study import MODELS, Settings, Study

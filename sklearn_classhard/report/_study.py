@@ -15,8 +15,9 @@ from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsClassifier
 
 from .._images import Images, check_images, is_image_stack
+from .._labels import encode_known_labels, encode_labels
 from .._rows import as_numbers, draw_by_class, order_rows
-from .._validation import Floats, Ints, Rows, encode_known_labels, encode_labels, quote, take_rows
+from .._validation import Floats, Ints, Rows, quote, take_rows
 from ..analysis import Analysis, analyze
 from ..bias import ClassStability, EnsembleClassBias, class_stability
 from ..complexity import ComplexityProfile

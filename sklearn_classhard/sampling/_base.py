@@ -11,10 +11,11 @@ from sklearn.base import BaseEstimator, OneToOneFeatureMixin, clone
 from sklearn.frozen import FrozenEstimator
 from sklearn.utils import Tags
 
+from .._labels import encode_labels
 from .._lazy import keep_remote
 from .._rows import as_numbers, order_rows
 from .._training import draw_seed
-from .._validation import Floats, Ints, Rows, check_model_input, encode_labels, take_rows
+from .._validation import Floats, Ints, Rows, check_model_input, take_rows
 from ..forecast import ClassBiasForecaster
 from ..hardness import HardnessProfile, HardnessTransformer
 

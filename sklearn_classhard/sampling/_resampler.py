@@ -8,7 +8,8 @@ import numpy as np
 import pandas as pd
 from sklearn.utils import check_scalar
 
-from .._validation import Floats, Ints, Rows, locate_labels, quote
+from .._labels import locate_labels
+from .._validation import Floats, Ints, Rows, quote
 from ..forecast import ClassBiasForecaster
 from ._base import HardnessSampler
 

@@ -10,7 +10,8 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import FeatureUnion, Pipeline
 from sklearn.utils.validation import check_is_fitted
 
-from .._validation import Rows, encode_known_labels, take_rows, to_dense
+from .._labels import encode_known_labels
+from .._validation import Rows, take_rows, to_dense
 from ..hardness import HardnessTransformer
 from ._class_bias import read_class_bias
 from ._scorer import ClassHardnessScorer

@@ -10,7 +10,8 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from .._validation import Floats, check_option, encode_labels, quote
+from .._labels import encode_labels
+from .._validation import Floats, check_option, quote
 from ..bias import AccuracyNoise
 from ..exceptions import ConstantInputWarning
 from ..hardness import TIERS

@@ -12,7 +12,8 @@ from sklearn.model_selection import check_cv
 from sklearn.utils.parallel import Parallel, delayed
 from sklearn.utils.validation import check_is_fitted
 
-from .._validation import Floats, Rows, locate_labels, take_rows
+from .._labels import locate_labels
+from .._validation import Floats, Rows, take_rows
 from ._correlation import class_orders, direction, p_values, permuted
 from ._held_out import final_scorer, held_out_score, held_out_scorer
 from ._scorer import ClassHardnessScorer

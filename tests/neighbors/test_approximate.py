@@ -5,10 +5,13 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
+from sklearn import config_context
 from sklearn.decomposition import PCA
 from sklearn.model_selection import cross_val_score
 from sklearn.neighbors import KNeighborsTransformer, NearestNeighbors, kneighbors_graph
 from sklearn.pipeline import make_pipeline
+from sklearn.random_projection import GaussianRandomProjection
+from sklearn.utils import estimator_html_repr
 from threadpoolctl import threadpool_limits
 
 from sklearn_classhard import (
@@ -97,6 +100,7 @@ def test_an_exact_graph_gives_the_exact_scores(make, copies):
     exact = HardnessProfile(n_neighbors=8).fit(X, y)
     profile = HardnessProfile(n_neighbors=8, neighbors=make(X)).fit(X, y)
     assert profile.neighbor_recall_ == 1
+    assert "neighbors" in estimator_html_repr(profile)
     assert_array_equal(profile.values_, exact.values_)
     assert_array_equal(profile.transform(X[:20] + 0.1), exact.transform(X[:20] + 0.1))
 
@@ -136,7 +140,7 @@ def test_a_transformer_serves_sparse_rows_and_every_fold(digits):
         ({"neighbors": np.eye(3)}, "got ndarray"),
         ({"neighbors": sparse.eye_array(7)}, r"shape \(7, 7\). In a pipeline"),
         ({"neighbors": KNeighborsTransformer()}, "lists 5 .* n_neighbors=41"),
-        ({"neighbors": "approximate", "metric": "manhattan"}, "got metric='manhattan'"),
+        ({"neighbors": "approximate", "metric": "manhattan"}, "by manhattan distance"),
     ],
 )
 def test_bad_neighbors_are_refused(params, message):
@@ -148,3 +152,30 @@ def test_the_missing_extra_is_named(monkeypatch):
     monkeypatch.setitem(sys.modules, "faiss", None)
     with pytest.raises(ImportError, match=r"sklearn-classhard\[approximate\]"):
         approximate().fit(*blobs())
+
+
+def test_a_rows_candidates_do_not_depend_on_its_batch():
+    rng = np.random.default_rng(0)
+    y = np.arange(6000) % 20
+    X = 100 * rng.normal(size=(20, 400))[y] + rng.normal(size=(6000, 4)) @ rng.normal(size=(4, 400))
+    profile = HardnessProfile("adsc", neighbors="approximate").fit(X.astype(np.float32), y)
+    assert profile.neighbor_recall_ < 1
+    pieces = [profile.transform(part) for part in np.split(X[:1200] + 0.1, 12)]
+    assert_array_equal(profile.transform(X[:1200] + 0.1), np.concatenate(pieces))
+
+
+def test_ties_that_a_graph_cuts_count_as_misses():
+    X, y = np.random.default_rng(0).integers(2, size=(500, 10)), np.arange(500) % 2
+    with pytest.warns(LowRecallWarning, match="If many rows tie"):
+        profile = HardnessProfile("cp", n_neighbors=3, neighbors=kneighbors_graph(X, 3)).fit(X, y)
+    assert not hasattr(profile.set_params(measures="cb").fit(X, y), "neighbor_recall_")
+
+
+def test_a_random_pipeline_is_seeded_and_keeps_its_sparse_output():
+    X, y = blobs()
+    finder = make_pipeline(GaussianRandomProjection(12), KNeighborsTransformer(n_neighbors=60))
+    metric = MeanSameClassDistance(n_neighbors=10, neighbors=finder)
+    with config_context(transform_output="pandas"):
+        first = metric.fit(X, y).values_
+    assert_array_equal(metric.fit(X, y).values_, first)
+    assert metric.fit(X[:50], y[:50]).neighbor_recall_ == 1
