@@ -38,18 +38,22 @@ def make_jobs(data_home):
     return {
         "13 metrics, 100,000 x 64": search(X, y),
         "13 metrics, FashionMNIST": search(images, labels),
-        "4 LeNets, 12,000 images": train(lenet(max_epochs=2), 4, 12_000),
-        "32 MLPs, 12,000 images": train(None, 32, 12_000),
+        "4 LeNets, 8,000 images": train(lenet(max_epochs=2), 4, 8_000),
+        "32 MLPs, 4,000 images": train(None, 32, 4_000),
     }
 
 
-def time_jobs(jobs):
+def timed(job):
+    start, answer = perf_counter(), job(1)
+    return perf_counter() - start, answer
+
+
+def time_jobs(jobs, repeats):
     results = {}
     for name, job in jobs.items():
         job(50)  # loads the code
-        start = perf_counter()
-        answer = job(1)
-        results[name] = perf_counter() - start, answer
+        runs = [timed(job) for _ in range(repeats)]
+        results[name] = min(seconds for seconds, _ in runs), runs[0][1]
     return results
 
 
@@ -59,7 +63,7 @@ def main():
     jobs = make_jobs(parser.parse_args().data_home)
 
     with threadpool_limits(1):
-        runs = {"one process": time_jobs(jobs)}
+        runs = {"one process": time_jobs(jobs, 1)}
     for n_workers, name in ((1, "one worker"), (2, "two workers")):
         local = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "threads_per_worker": 1}
         with (
@@ -67,7 +71,7 @@ def main():
             Client(cluster),
             parallel_config(backend="dask"),
         ):
-            runs[name] = time_jobs(jobs)
+            runs[name] = time_jobs(jobs, 2)
 
     table = pd.DataFrame({name: {job: run[job][0] for job in jobs} for name, run in runs.items()})
     table["speed-up"] = table["one worker"] / table["two workers"]

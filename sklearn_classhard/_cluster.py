@@ -16,6 +16,7 @@ from joblib.parallel import get_active_backend
 from numpy.typing import NDArray
 from sklearn import config_context, get_config
 
+from ._allocator import reusing_memory
 from ._lazy import RemoteRows, is_remote
 
 Arguments = ParamSpec("Arguments")
@@ -177,7 +178,12 @@ class _Parcel:
         with self.lock:
             if not self.built:
                 # As they arrive, buffers may be neither aligned nor writable.
-                self.buffers = [buffer.copy() for buffer in self.buffers]
+                self.buffers = [
+                    buffer
+                    if buffer.flags.writeable and buffer.ctypes.data % 8 == 0
+                    else buffer.copy()
+                    for buffer in self.buffers
+                ]
                 unpacker = _Unpacker(io.BytesIO(self.text), buffers=self.buffers)
                 unpacker.wholes = wholes
                 self.built.append(unpacker.load()())
@@ -192,5 +198,5 @@ class _Unpacker(pickle.Unpickler):
 
 
 def _run(parcel: _Parcel, wholes: list[Any], function: Callable[..., Any], *args: Any) -> Any:
-    with config_context(**parcel.config):
+    with config_context(**parcel.config), reusing_memory():
         return function(parcel.open(wholes), *args)

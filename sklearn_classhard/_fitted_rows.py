@@ -1,5 +1,7 @@
 """Recognise the rows that an estimator was fitted on, without keeping them."""
 
+from math import e, pi
+
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
@@ -138,7 +140,7 @@ def _directions(columns: Ints) -> Floats:
 def _finite(values: Floats) -> Floats:
     if np.isfinite(values).all():
         return values
-    return np.nan_to_num(values, nan=np.pi, posinf=np.e, neginf=-np.e)  # unlike any real cell
+    return np.nan_to_num(values, nan=pi, posinf=e, neginf=-e)  # unlike any real cell
 
 
 def _precision(X: Matrix) -> float:
