@@ -84,7 +84,7 @@ def _center_sparse(rows: Matrix, weights: Floats) -> Floats:
     return directions * lengths
 
 
-@njit(cache=True, nogil=True)
+@njit(cache=True, nogil=True, fastmath=False)  # or it takes its first caller's setting
 def _center(points: Floats, members: Ints, weights: Floats) -> Floats:
     n_clouds, size = members.shape
     clouds = np.empty((n_clouds, size, points.shape[1]))
