@@ -57,7 +57,11 @@ _PYHARD = (
     _instance_measures.MaxOverlapDepth,
 )
 _BY_KEY = {m.key: m for m in (*_GEOMETRIC, *_QUADRIC, *_MODEL_BASED, *_PYHARD, InstanceHardness)}
-_GROUPS = {"geometric": [m.key for m in _GEOMETRIC], "pyhard": [m.key for m in _PYHARD]}
+_GROUPS = {
+    "geometric": [m.key for m in _GEOMETRIC],
+    "separation": ["n3", "cp", "dnoc", "cdr", "mdoc", "adoc", "mdr", "adr"],
+    "pyhard": [m.key for m in _PYHARD],
+}
 
 
 def resolve_measures(measures: str | Iterable[str]) -> Sequence[type[HardnessTransformer]]:
@@ -75,6 +79,8 @@ class HardnessProfile(HardnessTransformer):
 
         - "geometric": "dcc", "dnoc", "cdr", "mdsc", "adsc", "mdoc", "adoc", "mdr", "adr", "n3",
           "cp", "mc" and "gc".
+        - "separation", those of them that look at other classes: "n3", "cp", "dnoc", "cdr",
+          "mdoc", "adoc", "mdr" and "adr".
         - "pyhard": "kdn", "ds", "dcp", "td_p", "td_u", "cl", "cld", "mv", "cb", "n1", "n2", "lsc",
           "lsr", "harmfulness", "usefulness" and "f1" to "f4".
         - Geometric curvature, as with ``method="quadric"``: "mc_quadric" and "gc_quadric".

@@ -1,0 +1,1 @@
+"""The study of "Bridging PCA and Neural Networks", run with the package's public API."""
