@@ -26,7 +26,7 @@ def test_digits_are_listed_hardest_first_with_every_measure(capsys):
     assert sorted(label for label, _ in rows) == list("0123456789")
     assert rows[0][0] == "8"
     assert accuracies == sorted(accuracies)
-    assert len(re.findall(r"(mean|hard|easy) +[+-]\d\.\d\d ", output)) == 13
+    assert len(re.findall(r"(mean|hard|easy) +[+-]\d\.\d\d ", output)) == 8
     assert errors == ""
     assert Path("digits-report/classes.csv").read_text().splitlines()[1].startswith("8,174,")
 

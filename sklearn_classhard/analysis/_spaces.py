@@ -10,8 +10,9 @@ from sklearn.decomposition import PCA
 from sklearn.utils import check_scalar
 
 from .._rows import fingerprints
-from .._validation import Matrix
+from .._validation import Matrix, check_option
 
+_AUTO_COMPONENTS = 16  # the best of the sweep in the manual's page on the paper
 # Sparse rows are wide, and their components dense.
 _MOST_SPARSE_COMPONENTS = 100
 
@@ -20,7 +21,10 @@ def check_dimensions(n_components: Any, X: Matrix) -> list[int]:
     """Return the PCA dimensions that `n_components` asks for."""
     is_sparse = sparse.issparse(X)
     most = min(X.shape) - is_sparse
-    if isinstance(n_components, str) and n_components == "half":
+    if isinstance(n_components, str):
+        check_option("n_components", n_components, ("auto", "half"))
+        if n_components == "auto":
+            most = min(most, _AUTO_COMPONENTS)
         half = min(X.shape[1] // 2, most, _MOST_SPARSE_COMPONENTS if is_sparse else most)
         return [half] if half else []
     asked = [] if n_components is None else np.ravel(n_components).tolist()

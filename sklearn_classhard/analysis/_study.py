@@ -37,8 +37,8 @@ def analyze(
     y_val: ArrayLike | None = None,
     ensemble: Any = "auto",
     class_bias: Any = None,
-    measures: str | Sequence[str] = "geometric",
-    n_components: str | int | Sequence[int] | None = "half",
+    measures: str | Sequence[str] = "separation",
+    n_components: str | int | Sequence[int] | None = "auto",
     n_neighbors: int | str = "auto",
     metric: str = "auto",
     method: str = "spearman",
@@ -65,11 +65,12 @@ def analyze(
         `ClassBiasForecaster`, on any table or images, and tries no other measure.
     class_bias : Series, dict or DataFrame, default=None
         Accuracies that you already have, as `ClassHardnessScorer` takes them. Nothing is trained.
-    measures : str or list of str, default="geometric"
-        As in `HardnessProfile`.
-    n_components : "half", int, list of int or None, default="half"
+    measures : str or list of str, default="separation"
+        As in `HardnessProfile`. The default group is the one that predicted class bias on the
+        paper's data sets; "geometric" tries all thirteen metrics.
+    n_components : "auto", "half", int, list of int or None, default="auto"
         The PCA dimensions. "half" is half the features, as in the paper, and at most 100 for
-        sparse rows. None leaves only the input.
+        sparse rows. "auto" is the same, but at most 16. None leaves only the input.
     n_neighbors, metric : default="auto"
         As in `HardnessProfile`: for the geometric metrics, 40 neighbours by Euclidean distance.
     method : {"spearman", "pearson", "kendall"}, default="spearman"

@@ -155,8 +155,7 @@ class Study:
             bias = {"class_bias": self.stability.classes["accuracy"]}
         else:
             bias = {"ensemble": self._train(X, y)}
-        n_components = min(int(np.prod(X.shape[1:])) // 2, 128, len(y) - 1) or None
-        return analyze(X, y, n_components=n_components, device=self.settings.device, **bias)
+        return analyze(X, y, device=self.settings.device, **bias)
 
     def _train(self, X: Rows, y: NDArray[Any]) -> EnsembleClassBias:
         from .. import networks

@@ -29,7 +29,7 @@ def test_finds_the_planted_hard_classes():
     result = analyze(pd.DataFrame(X, index), names, ensemble=GaussianNB())
     assert result.classes.index.tolist() == list("decba")
     assert result.best["score"] > 0.89
-    assert len(result.correlations) == 3 * 13 * 3
+    assert len(result.correlations) == 3 * 8 * 3
     assert result.samples.index.equals(index)
     assert result.samples["class"].tolist() == names.tolist()
     rates = result.samples["tier"].eq("hard").groupby(result.samples["class"]).mean()
@@ -63,10 +63,21 @@ def test_each_row_is_the_pipelines_result(statistic, digits):
     assert result.ensemble is None
 
 
+def test_the_defaults_follow_the_recommendation_and_the_papers_choice_remains(digits):
+    X, y, bias = digits[0][:200], digits[1][:200], pd.Series(np.linspace(0.5, 1, 10))
+    default = analyze(X, y, class_bias=bias).hardness
+    assert default.columns.unique("space").tolist() == ["input", "pca16", "pca16_whitened"]
+    paper = analyze(X, y, class_bias=bias, measures="geometric", n_components="half").hardness
+    assert paper.columns.unique("space").tolist() == ["input", "pca32", "pca32_whitened"]
+    left_out = set(paper["input"]) - set(default["input"])
+    assert left_out == {"dcc", "mdsc", "adsc", "mc", "gc"}
+
+
 def test_row_order_changes_nothing():
     X, y = awkward("grid")
     order = np.random.default_rng(0).permutation(len(y))
-    first, second = (analyze(X[r], y[r], ensemble=GaussianNB()) for r in (slice(None), order))
+    options = {"ensemble": GaussianNB(), "measures": "geometric"}
+    first, second = (analyze(X[r], y[r], **options) for r in (slice(None), order))
     pd.testing.assert_frame_equal(first.correlations, second.correlations)
     assert_allclose(first.hardness.iloc[order], second.hardness, rtol=1e-12)
 
@@ -82,9 +93,10 @@ def test_awkward_data_just_works(name):
 
 def test_sparse_rows_and_an_offset_give_the_same_hardness():
     X, y = blobs()
-    expected = analyze(X, y, class_bias=BIAS).hardness
+    options = {"class_bias": BIAS, "measures": "geometric"}
+    expected = analyze(X, y, **options).hardness
     for changed in (sparse.csr_array(X), X + 1e6):
-        assert_allclose(analyze(changed, y, class_bias=BIAS).hardness, expected, rtol=1e-6)
+        assert_allclose(analyze(changed, y, **options).hardness, expected, rtol=1e-6)
 
 
 def test_null_components_are_not_whitened():
@@ -107,6 +119,7 @@ def test_a_fitted_ensemble_is_reused_and_an_unfitted_one_is_copied():
     [
         ({"measures": ["kdn2"]}, "'kdn2'"),
         ({"n_components": 13}, "n_components"),
+        ({"n_components": "all"}, "n_components must be one of"),
         ({"method": "rank"}, "method"),
         ({"class_bias": {0: 1}}, "other classes"),
         ({"class_bias": BIAS, "ensemble": GaussianNB()}, "not both"),
