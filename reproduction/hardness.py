@@ -11,6 +11,7 @@ from sklearn_classhard import HardnessPartitioner, HardnessProfile, class_geomet
 
 FAMILIES = ("inverse_cumulative", "exponential", "logarithmic")
 _N_HALVES = 20
+_CUTS = (0.05, 0.15, 0.3, 0.5)
 
 Tables = dict[str, pd.DataFrame]
 
@@ -47,6 +48,12 @@ def by_class(scores: pd.DataFrame, y: np.ndarray, geometry: pd.DataFrame | None)
         geometry = geometry.assign(neg_separation=-geometry["separation"])
         tables["mean"] = pd.concat([tables["mean"], geometry.drop(columns="separation").T])
     return pd.concat(tables, names=["statistic", "measure"]).rename_axis(columns=None)
+
+
+def by_cut(scores: pd.DataFrame, y: np.ndarray) -> pd.DataFrame:
+    """Return each class's hard rate if a fixed share of all rows were called hard."""
+    rates = {share: (scores > scores.quantile(1 - share)).groupby(y).mean().T for share in _CUTS}
+    return pd.concat(rates, names=["hard_share", "measure"]).rename_axis(columns=None)
 
 
 def families(scores: pd.DataFrame) -> pd.DataFrame:

@@ -28,6 +28,7 @@ _KEYS = {
     "accuracy": _RUN,
     "spread": _RUN,
     "correlations": [*_RUN, "space", "dimension"],
+    "cuts": _RUN,
     "families": [*_RUN, "space"],
     "curves": ["space"],
     "epochs": ["setting"],
@@ -127,6 +128,10 @@ class Study:
             log.info("%s, %s: %s in %d dimensions", *run, space, X.shape[1])
             scores, geometry = self.measure_geometry(X, rows.y)
             self._add(run, space, X.shape[1], scores, rows.y, geometry)
+            if (space, X.shape[1]) == ("whitened", half):
+                # The paper's headline should not hang on where our tiers are cut.
+                rates = hardness.by_cut(scores[["mc", "gc"]], rows.y)
+                self.parts["cuts"][run] = self._correlate(run, rates)
 
     def _add(
         self,
@@ -138,13 +143,16 @@ class Study:
         geometry: pd.DataFrame | None,
     ) -> None:
         statistics = hardness.by_class(scores, y, geometry)
-        scorer = ClassHardnessScorer(self.parts["accuracy"][run], statistic="mean")
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore", ConstantInputWarning)  # the table shows those as 0
-            scorer.fit(statistics.T.to_numpy(), statistics.columns)
-        found = scorer.correlations_.set_axis(statistics.index).round(4)
-        self.parts["correlations"][*run, space, dimension] = found.join(statistics)
+        self.parts["correlations"][*run, space, dimension] = self._correlate(run, statistics)
         if space in ("pixels", "model"):
             self.parts["families"][*run, space] = hardness.families(scores)
             if run == ("mnist", "full"):
                 self.parts["curves"][space,] = hardness.curves(scores).T.rename_axis("measure")
+
+    def _correlate(self, run: tuple[str, str], statistics: pd.DataFrame) -> pd.DataFrame:
+        """Put before each row of class statistics its correlation with class accuracy."""
+        scorer = ClassHardnessScorer(self.parts["accuracy"][run], statistic="mean")
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", ConstantInputWarning)  # the table shows those as 0
+            scorer.fit(statistics.T.to_numpy(), statistics.columns)
+        return scorer.correlations_.set_axis(statistics.index).round(4).join(statistics)
