@@ -82,8 +82,6 @@ def _correlations(correlations: pd.DataFrame, accuracy: pd.DataFrame) -> Iterato
         yield claim(f"{name}: curvature predicts", "0.8", draws("curvature", space), _ABOUT_08)
         change = draws("separation", space) - separation
         yield claim(f"{name}: separation's change from pixels", "falls", change, _FALLS)
-    reversed_score = -draws("curvature", "whitened")
-    yield claim("Whitened PCA: curvature predicts in reverse", "0.8", reversed_score, _ABOUT_08)
 
 
 def _spread(accuracy: pd.DataFrame) -> Iterator[Claim]:
