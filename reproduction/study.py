@@ -28,7 +28,7 @@ _KEYS = {
     "accuracy": _RUN,
     "spread": _RUN,
     "correlations": [*_RUN, "space", "dimension"],
-    "cuts": _RUN,
+    "cuts": [*_RUN, "space"],
     "families": [*_RUN, "space"],
     "curves": ["space"],
     "epochs": ["setting"],
@@ -128,10 +128,10 @@ class Study:
             log.info("%s, %s: %s in %d dimensions", *run, space, X.shape[1])
             scores, geometry = self.measure_geometry(X, rows.y)
             self._add(run, space, X.shape[1], scores, rows.y, geometry)
-            if (space, X.shape[1]) == ("whitened", half):
+            if X.shape[1] == half:
                 # The paper's headline should not hang on where our tiers are cut.
                 rates = hardness.by_cut(scores[["mc", "gc"]], rows.y)
-                self.parts["cuts"][run] = self._correlate(run, rates)
+                self.parts["cuts"][*run, space] = self._correlate(run, rates)
 
     def _add(
         self,
