@@ -2,7 +2,6 @@
 
 import numpy as np
 import pandas as pd
-from scipy.stats import rankdata
 
 from .scales import DATASETS
 
@@ -37,15 +36,8 @@ def draw_scores(rows: pd.DataFrame, accuracy: pd.DataFrame) -> np.ndarray:
 
     Each data set counts equally. Every call resamples alike, so results can be subtracted.
     """
-    means = []
-    for (name, setting), part in rows.groupby(["dataset", "setting"]):
-        picks = np.random.default_rng(DATASETS.index(name)).integers(10, size=(_N_DRAWS, 10))
-        picks = np.vstack([np.arange(10), picks])
-        members = accuracy[(accuracy["dataset"] == name) & (accuracy["setting"] == setting)]
-        truth = _unit_ranks(members[CLASSES].mean().round(9).to_numpy()[picks])
-        found = np.sum(_unit_ranks(part[CLASSES].to_numpy()[:, picks]) * truth, axis=-1)
-        means.append(np.where(part["statistic"] == "easy", 1, -1) @ found / len(part))
-    return np.mean(means, axis=0)
+    by_run = _draw_each(rows, accuracy).groupby([rows["dataset"], rows["setting"]]).mean()
+    return by_run.to_numpy().mean(axis=0)
 
 
 def interval(draws: np.ndarray) -> tuple[float, float, float]:
@@ -59,8 +51,8 @@ def rank_measures(correlations: pd.DataFrame, accuracy: pd.DataFrame) -> pd.Data
     largest = rows.groupby(["dataset", "space"])["dimension"].transform("max")
     size = rows["dimension"].astype(str).mask(rows["dimension"] == largest, "half")
     rows = rows.assign(dimension=size.mask(rows["space"] == "pixels", "all"), score=score(rows))
-    intervals = {key: interval(draw_scores(part, accuracy)) for key, part in rows.groupby(_CHOICE)}
-    table = pd.DataFrame(intervals, ["score", "low", "high"]).T.rename_axis(_CHOICE)
+    draws = _draw_each(rows, accuracy).groupby([rows[name] for name in _CHOICE]).mean()
+    table = pd.DataFrame(map(interval, draws.to_numpy()), draws.index, ["score", "low", "high"])
     table = table.join(rows.pivot(index=_CHOICE, columns="dataset", values="score")[[*DATASETS]])
     return table.round(3).sort_values("score", ascending=False, kind="stable").reset_index()
 
@@ -73,7 +65,21 @@ def choose_without_each(measures: pd.DataFrame) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=["left_out", *_CHOICE, "score"])
 
 
-def _unit_ranks(values: np.ndarray) -> np.ndarray:
-    ranks = rankdata(values, axis=-1)
-    ranks -= ranks.mean(axis=-1, keepdims=True)
-    return ranks / np.maximum(np.linalg.norm(ranks, axis=-1, keepdims=True), 1e-9)
+def _draw_each(rows: pd.DataFrame, accuracy: pd.DataFrame) -> pd.DataFrame:
+    """Return each row's score, in a column for the classes as they are and one for each draw."""
+    draws = []
+    for (name, setting, statistic), part in rows.groupby(["dataset", "setting", "statistic"]):
+        picks = np.random.default_rng(DATASETS.index(name)).integers(10, size=(_N_DRAWS, 10))
+        counts = np.eye(10)[np.vstack([np.arange(10), picks])].sum(axis=1).T
+        members = accuracy[(accuracy["dataset"] == name) & (accuracy["setting"] == setting)]
+        truth = _unit_ranks(members[CLASSES].mean().round(9).to_numpy(), counts)
+        found = np.sum(_unit_ranks(part[CLASSES].to_numpy(), counts) * truth, axis=-2)
+        draws.append(pd.DataFrame(found if statistic == "easy" else -found, part.index))
+    return pd.concat(draws)
+
+
+def _unit_ranks(values: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    """Weigh the classes' ranks so that a dot product is Spearman's correlation in each draw."""
+    # A centred rank is half of the values below less those above, so nothing need be sorted.
+    ranks = np.sign(values[..., None] - values[..., None, :]) @ counts * np.sqrt(counts)
+    return ranks / np.maximum(np.linalg.norm(ranks, axis=-2, keepdims=True), 1e-9)
