@@ -1,5 +1,6 @@
 """Work out everything that a report shows, on samples sized to finish in minutes."""
 
+import warnings
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -23,6 +24,7 @@ from ..bias import ClassStability, EnsembleClassBias, class_stability
 from ..complexity import ComplexityProfile
 from ..datasets import Source
 from ..embedding import PatchEmbedding, TableSpace
+from ..exceptions import ConstantInputWarning
 from ..forecast import ClassBiasForecaster, suspect_labels
 from ..hardness import HardnessProfile, Margin
 from ..instance_space import InstanceSpace
@@ -155,7 +157,9 @@ class Study:
             bias = {"class_bias": self.stability.classes["accuracy"]}
         else:
             bias = {"ensemble": self._train(X, y)}
-        return analyze(X, y, device=self.settings.device, **bias)
+        # If all classes are served alike, the report's first finding says so.
+        with warnings.catch_warnings(action="ignore", category=ConstantInputWarning):
+            return analyze(X, y, device=self.settings.device, **bias)
 
     def _train(self, X: Rows, y: NDArray[Any]) -> EnsembleClassBias:
         from .. import networks

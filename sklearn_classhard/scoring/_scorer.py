@@ -160,7 +160,7 @@ class ClassHardnessScorer(BaseEstimator):
         constant = [name for name, column in statistics.items() if is_constant(column.to_numpy())]
         if constant or is_constant(accuracy):
             what = "mean" if self.statistic == "mean" else f"{self.statistic} rate"
-            subject = f"The {what} of {quote(constant)}" if constant else "class_bias"
+            subject = "class_bias" if is_constant(accuracy) else f"The {what} of {quote(constant)}"
             warnings.warn(
                 f"{subject} is constant over the classes, so the correlation is taken as 0.",
                 ConstantInputWarning,

@@ -42,9 +42,10 @@ def test_columns_average_and_a_constant_one_counts_as_zero():
     assert scorer.score_ == pytest.approx(0.5)
 
 
-def test_constant_class_bias_gives_zero():
+@pytest.mark.parametrize("tiers", [TIERS, np.ones_like(TIERS)])
+def test_constant_class_bias_gives_zero(tiers):
     with pytest.warns(ConstantInputWarning, match="class_bias"):
-        assert ClassHardnessScorer(dict.fromkeys("abc", 1.0)).fit(TIERS, Y).score_ == 0
+        assert ClassHardnessScorer(dict.fromkeys("abc", 1.0)).fit(tiers, Y).score_ == 0
 
 
 def test_every_form_of_class_bias_agrees():
