@@ -9,6 +9,7 @@ from time import monotonic, sleep
 from uuid import uuid4
 
 import cloudpickle
+import dask
 import dask.array as da
 import distributed.protocol
 import numpy as np
@@ -42,6 +43,8 @@ CLIENT_PID = os.getpid()
 def cluster():
     options = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "silence_logs": 50}
     with (
+        # Or the timer from one kill could give up on a worker that is restarting from the next.
+        dask.config.set({"distributed.deploy.lost-worker-timeout": "1h"}),
         LocalCluster(n_workers=2, threads_per_worker=1, **options) as local,
         Client(local) as client,
     ):
