@@ -30,8 +30,8 @@ TRANSFORMERS = [
     ch.HardnessPartitioner(),
     ch.HardnessPartitioner("quantile"),
 ]
+NETS = ch.EnsembleClassBias(ch.networks.mlp(max_epochs=3), n_estimators=1, cv=2)
 ENSEMBLES = [
-    ch.EnsembleClassBias(ch.networks.mlp(max_epochs=3), n_estimators=1, cv=2),
     ch.EnsembleClassBias(n_estimators=1, setting="full"),
     ch.EnsembleClassBias(LogisticRegression(max_iter=1000), n_estimators=2),
 ]
@@ -39,6 +39,16 @@ ENSEMBLES = [
 
 @estimator_checks.parametrize_with_checks(TRANSFORMERS + ENSEMBLES)
 def test_conventions(estimator, check):
+    check(estimator)
+
+
+# A net's repr holds memory addresses, and a test needs the same name in every process.
+@pytest.mark.parametrize(
+    ("estimator", "check"),
+    list(estimator_checks.estimator_checks_generator(NETS)),
+    ids=lambda value: value.func.__name__ if callable(value) else "nets",
+)
+def test_conventions_of_nets(estimator, check):
     check(estimator)
 
 
