@@ -8,8 +8,8 @@ What a report must not see is in ``truth/NAME.csv`` beside the set. It has a lin
 table, or for each photo under its path in the column ``file``. Its column ``group`` names the row's
 subject or original, and ``original`` is false for a row that was made from others.
 
-A new set must not move an old one across the line of `is_aside`: give it a new kind, or a name that
-sorts last in its kind.
+The sets in `ASIDE` are for the end of a piece of work, and their truth is settled before anybody
+sees a report on them. One whose report has guided a change belongs in `DESIGN`.
 """
 
 import shutil
@@ -48,9 +48,8 @@ class ClaimSet:
 
     @property
     def is_aside(self):
-        """Whether it is kept from the design, as every third set of a kind is, by name."""
-        names = sorted(each.name for each in SETS if each.kind == self.kind)
-        return names.index(self.name) % 3 == 2
+        """Whether it is kept from the design."""
+        return self in ASIDE
 
     def path(self, data):
         """Return where the set lies in a data folder."""
@@ -98,7 +97,7 @@ BYLINES = "each followed by two versions with a byline, then shuffled"
 
 # "Drawn" rows are a random sample, in random order unless an order is named.
 # fmt: off
-SETS = [
+DESIGN = [
     ClaimSet("adult", "business", "income",
              "Adult, Becker and Kohavi 1996, UCI, CC BY 4.0. 6,000 rows drawn"),
     ClaimSet("attrition", "business", "Attrition",
@@ -132,7 +131,9 @@ SETS = [
              "ages. Shuffled, then sorted by length"),
     ClaimSet("diamonds", "grades", "cut",
              f"ggplot2's diamonds in {R}. 5,000 rows drawn, sorted by price"),
-    ClaimSet("skillcraft", "grades", "LeagueIndex", f"SkillCraft1, in {COMMON}. Shuffled"),
+    ClaimSet("skillcraft", "grades", "LeagueIndex",
+             f"SkillCraft1, in {COMMON}. Shuffled. Missing cells give the top league away",
+             true_alarms=("leak",)),
     ClaimSet("wine", "grades", "quality",
              "Wine Quality, Cortez et al. 2009, UCI, CC BY 4.0. The white wines, shuffled"),
 
@@ -205,7 +206,8 @@ SETS = [
              "texts", true_alarms=("groups",), has_near_copies=True),
     ClaimSet("sms", "texts", "type", f"SMS Spam Collection, from {STEDY}. The first 3,000",
              "texts", has_near_copies=True),
-    ClaimSet("tweet_emotion", "texts", "label", f"Mohammad et al. 2018, in {TWEETS}", "texts"),
+    ClaimSet("tweet_emotion", "texts", "label", f"Mohammad et al. 2018, in {TWEETS}", "texts",
+             has_near_copies=True),
     ClaimSet("tweet_irony", "texts", "label", f"Van Hee et al. 2018, in {TWEETS}", "texts"),
     ClaimSet("tweet_sentiment", "texts", "label",
              f"Rosenthal et al. 2017, in {TWEETS}. The validation rows", "texts"),
@@ -241,4 +243,8 @@ SETS = [
              "2,000 distinct rows of the set wine, of grades 4 to 8, after SMOTE",
              dependence="interpolated"),
 ]
+
+ASIDE = []
 # fmt: on
+
+SETS = DESIGN + ASIDE
