@@ -4,6 +4,8 @@ Each image is laid over the few of its class that are most like it in any pose, 
 detail is compared. Look-alikes share an outline, but only versions of one image share the detail.
 """
 
+from itertools import product
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -16,7 +18,7 @@ _SIDE, _COARSE_SIDE = 32, 16
 _SMALLEST_SIDE = 16  # smaller images have no detail beside their outline
 # Only a disc is compared, since turning and cropping replace the corners.
 _RADIUS = 0.7
-_N_ALIGNED = 3
+_N_ALIGNED = 6
 _MOST_STEPS, _SMALLEST_STEP = 12, 0.003
 _LARGEST_RATIO = 0.5  # of the distance of a version to the usual one of a distinct neighbour
 _MISS_RATIO = 1.35  # a pair that is up to this much further apart than a limit just misses it
@@ -30,6 +32,14 @@ _POSES = np.array(
         for mirror in (1, -1)
         for turn in (0, 90, 180, 270)
         for angle in np.radians(np.add(turn, _TILTS))
+    ]
+)
+# Two versions may also show different parts of the image. The first window is the whole.
+_SHIFTS, _ZOOMS = (0, -0.2, 0.2), (1, 0.85, 1.18)
+_WINDOWS = np.array(
+    [
+        [[zoom, 0, down], [0, zoom, across]]
+        for zoom, down, across in product(_ZOOMS, _SHIFTS, _SHIFTS)
     ]
 )
 
@@ -73,8 +83,13 @@ def _compare_images(images: NDArray[np.number], rows: Ints) -> tuple[Ints, Float
     blocks = row_blocks(len(rows), 2**19 // images[0].size)
     parts = [_describe(images[rows[block]]) for block in blocks]
     coarse, detail, sketch = map(np.concatenate, zip(*parts, strict=True))
-    others, poses = _shortlist(coarse, find_neighbors(sketch)[0])
-    distances = _align(coarse, detail, others, poses, _POSES, _disc(_COARSE_SIDE), _disc(_SIDE))
+    others, warps = _shortlist(coarse, find_neighbors(sketch)[0])
+    distances = _align(coarse, detail, others, warps, _disc(_COARSE_SIDE), _disc(_SIDE))
+    # A version in a second, worse pose must not count as a near miss.
+    is_same = others[:, :-1, None] == others[:, None, :]
+    distances[:, :-1][(is_same & (distances[:, :-1, None] > distances[:, None])).any(axis=2)] = (
+        np.inf
+    )
     return others, distances
 
 
@@ -121,32 +136,45 @@ def _disc(side: int, radius: float = _RADIUS) -> Ints:
     return np.argwhere(np.hypot(offsets[:, None], offsets) < radius * side / 2)
 
 
-def _shortlist(coarse: Floats, neighbors: Ints) -> tuple[Ints, Ints]:
-    """Return the neighbours that fit each image best, then the worst one, and their poses."""
-    fits = _correlate_poses(coarse, neighbors, _POSES, _disc(_COARSE_SIDE))
+def _shortlist(coarse: Floats, neighbors: Ints) -> tuple[Ints, Floats]:
+    """Return the neighbours that fit each image best, then the worst one, and a warp of each."""
+    fits, windows = _correlate_poses(coarse, neighbors, _POSES, _WINDOWS, _disc(_COARSE_SIDE))
     # A symmetric outline fits in two poses, so a neighbour may be listed twice.
     by_tilt = fits.reshape(len(fits), -1, len(_TILTS))
     best = np.argsort(-by_tilt.max(axis=2), axis=1, kind="stable")[:, :_N_ALIGNED]
     best = best * len(_TILTS) + np.take_along_axis(by_tilt.argmax(axis=2), best, axis=1)
     best_places, best_poses = np.divmod(best, len(_POSES))
-    worst_place = fits.max(axis=2).argmin(axis=1)
-    worst_pose = fits[np.arange(len(fits)), worst_place].argmax(axis=1)
-    places = np.column_stack([best_places, worst_place])
-    return np.take_along_axis(neighbors, places, axis=1), np.column_stack([best_poses, worst_pose])
+    rows = np.arange(len(fits))[:, None]
+    worst_place = fits.max(axis=2).argmin(axis=1, keepdims=True)
+    places = np.hstack([best_places, worst_place])
+    poses = np.hstack([best_poses, fits[rows, worst_place].argmax(axis=2)])
+
+    # The neighbour is warped to fit the whole image, so the window is undone before the pose.
+    chosen = _WINDOWS[windows[rows, places, poses]]
+    turns = _POSES[poses][..., :2] / chosen[..., :1, :1]
+    return neighbors[rows, places], np.concatenate([turns, -turns @ chosen[..., 2:]], axis=-1)
 
 
 @kernel()
-def _correlate_poses(coarse: Floats, neighbors: Ints, warps: Floats, disc: Ints) -> Floats:
-    """Return the correlation of each image with each of its neighbours in each pose."""
-    posed = np.empty((len(coarse), len(warps), len(disc)), np.float32)
+def _correlate_poses(
+    coarse: Floats, neighbors: Ints, poses: Floats, windows: Floats, disc: Ints
+) -> tuple[Floats, Ints]:
+    """Return how well each neighbour in each pose fits a window of each image, and which one."""
+    posed = np.empty((len(coarse), len(poses), len(disc)), np.float32)
     for row in range(len(coarse)):
-        for pose in range(len(warps)):
-            posed[row, pose] = _read_disc(coarse[row], disc, warps[pose])
-    fits = np.empty((len(coarse), neighbors.shape[1], len(warps)))
+        for pose in range(len(poses)):
+            posed[row, pose] = _read_disc(coarse[row], disc, poses[pose])
+    fits = np.empty((len(coarse), neighbors.shape[1], len(poses)))
+    best_windows = np.empty(fits.shape, np.int64)
+    parts = np.empty((len(disc), len(windows)), np.float32)
     for row in range(len(coarse)):
+        for window in range(len(windows)):
+            parts[:, window] = _read_disc(coarse[row], disc, windows[window])
         for place, other in enumerate(neighbors[row]):
-            fits[row, place] = posed[other] @ posed[row, 0]
-    return fits
+            for pose, by_window in enumerate(posed[other] @ parts):
+                best = best_windows[row, place, pose] = by_window.argmax()
+                fits[row, place, pose] = by_window[best]
+    return fits, best_windows
 
 
 @kernel()
@@ -154,7 +182,6 @@ def _align(
     coarse: Floats,
     detail: Floats,
     others: Ints,
-    poses: Ints,
     warps: Floats,
     coarse_disc: Ints,
     fine_disc: Ints,
@@ -165,11 +192,11 @@ def _align(
     """
     distances = np.empty(others.shape)
     for row in range(len(others)):
-        target = _read_disc(coarse[row], coarse_disc, warps[0])
-        own_detail = _read_disc(detail[row], fine_disc, warps[0])
+        target = _read_disc(coarse[row], coarse_disc, _POSES[0])
+        own_detail = _read_disc(detail[row], fine_disc, _POSES[0])
         solver = _make_solver(coarse[row], coarse_disc)
         for place, other in enumerate(others[row]):
-            warp = warps[poses[row, place]].copy()
+            warp = warps[row, place].copy()
             for _ in range(_MOST_STEPS):
                 step = solver @ (_read_disc(coarse[other], coarse_disc, warp) - target)
                 warp -= warp[:, :2].copy() @ step.reshape(2, 3)
