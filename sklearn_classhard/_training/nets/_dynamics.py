@@ -1,18 +1,33 @@
 """The training dynamics of rows: what one visit shows, and its running sums over the epochs."""
 
+from math import e, log2
+
 import torch
 
 from ..._utils import Floats
 
 
-def row_statistics(log_proba: torch.Tensor, y: torch.Tensor) -> torch.Tensor:
-    """Return each row's margin, confidence and EL2N along a new last axis."""
+def row_statistics(logits: torch.Tensor, y: torch.Tensor) -> torch.Tensor:
+    """Return each row's margin, confidence and EL2N along a new last axis. Overwrites `logits`.
+
+    The softmax is written out in place, since its copies would slow the loop of a small net.
+    """
     labels = y[..., None]
-    own = log_proba.gather(-1, labels)[..., 0]
-    margin = own - log_proba.scatter(-1, labels, -torch.inf).amax(dim=-1)
-    errors = log_proba.exp()
-    errors.scatter_(-1, labels, errors.gather(-1, labels) - 1)
-    return torch.stack([margin, own.exp(), torch.linalg.vector_norm(errors, dim=-1)], dim=-1)
+    own = logits.gather(-1, labels)[..., 0]
+    others = logits.scatter_(-1, labels, -torch.inf)
+    rival = others.amax(dim=-1)
+    top = torch.maximum(own, rival)
+    own, rival = own - top, rival - top  # a logit that overflowed makes these NaN
+    own_odds, other_odds = _exp_(own.clone()), _exp_(others.sub_(top[..., None]))
+    missed = other_odds.sum(dim=-1)
+    error = torch.hypot(missed, torch.linalg.vector_norm(other_odds, dim=-1))
+    total = own_odds + missed
+    return torch.stack([own - rival, own_odds / total, error / total], dim=-1)
+
+
+def _exp_(values: torch.Tensor) -> torch.Tensor:
+    # On AMD's processors this is three times as fast as `exp_`, which torch leaves to MKL.
+    return values.mul_(log2(e)).exp2_()
 
 
 class Dynamics:

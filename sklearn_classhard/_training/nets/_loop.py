@@ -153,10 +153,10 @@ class GroupLoop(FusedAdamMixin, NeuralNet):
         losses.sum().backward()
         self.loss_sums_ += losses.detach() * positions.shape[1]
         if self.statistics_ is not None:
-            logits = output.detach()
+            logits = output.detach().clone()
             if self.has_probabilities_ and not self.takes_log_:
                 logits = _log(logits)
-            statistics = row_statistics(logits.log_softmax(dim=-1), y).float()
+            statistics = row_statistics(logits, y).float()
             self.statistics_.scatter_(1, positions[..., None].expand_as(statistics), statistics)
 
     def _member_losses(self, output: torch.Tensor, y: torch.Tensor) -> torch.Tensor:

@@ -14,8 +14,7 @@ from ..._utils import Floats, Ints, list_values
 from ._dynamics import Dynamics, row_statistics
 
 # Batches wait until they hold this many logits, since an operation on each would slow a small net.
-_MOST_WAITING = 2**17
-_SIMD_WIDTH = 16
+_MOST_WAITING = 2**19
 _SURE = -log(float_info.min)  # the margin over the least probability that a float holds
 
 Visits = tuple[torch.Tensor, torch.Tensor]  # the positions of some rows, and a line for each
@@ -82,8 +81,7 @@ class RunRecord:
 
     def by_class(self, values: Floats) -> Floats:
         """Average a value of each row over each class, leaving out NaN."""
-        is_known = ~np.isnan(values)
-        return _mean_by(self.codes[is_known], values[is_known], len(self.classes))
+        return _mean_by(self.codes, values[None], len(self.classes))[0]
 
     def export_state(self) -> dict[str, torch.Tensor]:
         """Return all that has been recorded, the unfinished epoch included."""
@@ -130,7 +128,7 @@ class RunRecord:
             logits = torch.nn.functional.pad(logits, (1, 0))
         # A wrong index would crash a GPU here, so it is let through until the epoch ends.
         targets = self._targets.take(_send(rows, logits.device).clamp(0, len(self.codes) - 1))
-        statistics = row_statistics(_log_softmax(logits), targets).float()
+        statistics = row_statistics(logits, targets).float()
         # A probability of zero would make the row's mean margin infinite for good.
         self._measured.append((rows, statistics.nan_to_num_(torch.nan, _SURE, -_SURE)))
         self._waiting, self._n_waiting = [], 0
@@ -150,27 +148,20 @@ class RunRecord:
                 f"{list_values(np.unique(rows[is_outside]))}."
             )
         # In half precision a step may overflow. The training skips it, and so does the record.
-        is_valid = ~np.isnan(statistics[:, 0])
-        rows, statistics = rows[is_valid], statistics[is_valid]
-        return np.column_stack([_mean_by(rows, column, n_rows) for column in statistics.T])
+        return _mean_by(rows, statistics.T, n_rows).T
 
 
-def _log_softmax(logits: torch.Tensor) -> torch.Tensor:
-    if logits.shape[1] >= _SIMD_WIDTH:
-        return logits.log_softmax(dim=1)
-    # Too few classes to fill a vector are ten times as fast along the batch.
-    return logits.T.log_softmax(dim=0).T.contiguous()
-
-
-def _mean_by(keys: Ints, values: Floats, n_keys: int) -> Floats:
-    counts = np.bincount(keys, minlength=n_keys)
-    return np.bincount(keys, values, n_keys) / np.where(counts, counts, np.nan)
+def _mean_by(keys: Ints, lines: Floats, n_keys: int) -> Floats:
+    """Average each line by key, leaving out the places at which the first line is NaN."""
+    keys = np.where(np.isnan(lines[0]), n_keys, keys)
+    counts, *sums = (np.bincount(keys, line, n_keys)[:n_keys] for line in (None, *lines))
+    return np.divide(sums, np.where(counts, counts, np.nan))
 
 
 def _copy(values: ArrayLike | torch.Tensor) -> torch.Tensor:
     """Return a tensor of our own, since a CUDA graph or a loader may write over the caller's."""
     if isinstance(values, torch.Tensor):
-        return values.detach().clone()
+        return (values.detach() if values.requires_grad else values).clone()
     return torch.from_numpy(np.array(values))
 
 
