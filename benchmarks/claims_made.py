@@ -2,9 +2,9 @@
 
     python benchmarks/claims_made.py DATA OUT [--only NAME ...]
 
-OUT gets the layout of DATA, and no set that is already there is replaced. The exports are made from
-DATA/clothing-dataset-small, with its folders train, validation and test. The same data give the
-same sets. Each set has a random stream of its own, so it does not depend on which others are made.
+OUT gets the layout of DATA, and no set that is already there is replaced. The exports of clothing
+are made from DATA/clothing-dataset-small, with its folders train, validation and test. The same
+data give the same sets. Each has a random stream of its own, so it does not depend on the others.
 """
 
 import argparse
@@ -26,6 +26,7 @@ BYLINES = [
     " Sent from my iPhone",
     " By Maria Lopez, Reuters",
 ]
+CLOTHING = Path("clothing-dataset-small")
 N_PHOTOS, N_VERSIONS, SIDE = 400, 3, 128
 
 
@@ -57,7 +58,7 @@ def add_bylines(plain, n_texts, data, path):
 
 def oversample(plain, data, path):
     table, target = read(data, plain), BY_NAME[plain].target
-    if plain == "attrition":
+    if plain in ("attrition", "mortgages"):
         table = table.select_dtypes("number").astype(float).join(table[target])
     elif plain == "wine":
         table = table.drop_duplicates().query("4 <= quality <= 8").head(2000)
@@ -77,12 +78,12 @@ def add_fee(data, path):
     table.to_csv(path, index=False)
 
 
-def export(splits, data, path, *, keeps_names=False):
+def export(folders, data, path, *, keeps_names=False):
     """Write flipped, turned and cropped versions of photos, as a labelling tool exports them."""
-    rng, folder, truth = np.random.default_rng(0), data / "clothing-dataset-small", []
-    photos = sorted(photo for split in splits for photo in (folder / split).glob("*/*.jpg"))
+    rng, truth = np.random.default_rng(0), []
+    photos = sorted(photo for folder in folders for photo in (data / folder).glob("*/*.jpg"))
     if not photos:
-        raise SystemExit(f"{folder} has no photos in {' or '.join(splits)}.")
+        raise SystemExit(f"{data} has no photos in {' or '.join(map(str, folders))}.")
     for group, place in enumerate(rng.permutation(len(photos))[:N_PHOTOS]):
         with Image.open(photos[place]) as photo:
             original = photo.convert("RGB").resize((SIDE, SIDE))
@@ -102,12 +103,15 @@ def export(splits, data, path, *, keeps_names=False):
 
 MAKERS = {
     "bylines_banking": partial(add_bylines, "banking", 700),
+    "bylines_finance": partial(add_bylines, "finance", 800),
     "bylines_irony": partial(add_bylines, "tweet_irony", 800),
     "bylines_sentiment": partial(add_bylines, "tweet_sentiment", 800),
-    "export_named": partial(export, ["train"], keeps_names=True),
-    "export_random": partial(export, ["train"]),
-    "export_unseen": partial(export, ["validation", "test"]),
+    "export_flowers": partial(export, [BY_NAME["flowers"].path("")]),
+    "export_named": partial(export, [CLOTHING / "train"], keeps_names=True),
+    "export_random": partial(export, [CLOTHING / "train"]),
+    "export_unseen": partial(export, [CLOTHING / "validation", CLOTHING / "test"]),
     "smote_attrition": partial(oversample, "attrition"),
+    "smote_mortgages": partial(oversample, "mortgages"),
     "smote_pima": partial(oversample, "pima"),
     "smote_wine": partial(oversample, "wine"),
     "telco_fee": add_fee,

@@ -244,7 +244,99 @@ DESIGN = [
              dependence="interpolated"),
 ]
 
-ASIDE = []
+ASIDE = [
+    ClaimSet("benefits", "business", "ui", f"McCall 1995, as Ecdat's Benefits in {R}"),
+    ClaimSet("chile", "business", "vote",
+             f"FLACSO/Chile, as carData's Chile in {R}. The rows that have a vote"),
+    ClaimSet("insured", "business", "health_ins",
+             f"Current Population Survey, as ISLR's Wage in {R}. Shuffled, then sorted by wage"),
+    ClaimSet("mortgages", "business", "deny", f"Munnell et al. 1996, as AER's HMDA in {R}"),
+    ClaimSet("remote", "business", "Remote",
+             f"Stack Overflow's survey, as modeldata's stackoverflow in {R}. Shuffled, then "
+             "sorted by label"),
+
+    ClaimSet("nhefs", "measurements", "death",
+             f"NHEFS, Hernán and Robins, as causaldata's nhefs in {R}. Without the date of death, "
+             "what was measured in 1982, and the second identifier"),
+    ClaimSet("rotterdam", "measurements", "recur",
+             f"Royston and Altman 2013, as survival's rotterdam in {R}. Without pid, death and "
+             "the times. Shuffled, then sorted by age"),
+
+    ClaimSet("covid", "rare", "result",
+             f"Obstfeld, as medicaldata's covid_testing in {R}. 6,000 people's first valid tests "
+             "drawn, without ct_result and the names"),
+    ClaimSet("crashes", "rare", "dead",
+             f"NHTSA, Meyer and Finney 2005, as DAAG's nassCDS in {R}. 6,000 rows drawn, one for "
+             "each caseid, without injSeverity and weight"),
+
+    ClaimSet("health", "grades", "health", f"Deb and Trivedi 1997, as AER's NMES1988 in {R}"),
+    ClaimSet("leaves", "grades", "species",
+             f"Flavia, Lakshika and Talagala 2021, as modeldata's leaf_id_flavia in {R}. Without "
+             "apex, base, shape and the edges. Shuffled, then sorted by label"),
+
+    ClaimSet("cards", "leak", "card", f"Greene 2003, as AER's CreditCard in {R}",
+             leak=("expenditure", "share")),
+
+    ClaimSet("appliances", "series", "use",
+             "Candanedo et al. 2017, github.com/LuisM78/Appliances-energy-prediction-data. The "
+             "dated rows of testing.csv, without rv1 and rv2, with the use cut at 50 and 90 Wh",
+             dependence="time", bookkeeping=("date",)),
+    ClaimSet("bikes", "series", "demand",
+             "UCI Seoul Bike Sharing Demand, from github.com/KandarpChaudhary/Seoul-Bike. 5,500 "
+             "dated hours of service from 15 March 2018, with the count cut into thirds",
+             dependence="time", bookkeeping=("Date",)),
+    ClaimSet("transformer", "series", "oil",
+             "ETTh1, Zhou et al. 2021, github.com/zhouhaoyi/ETDataset, CC BY-ND 4.0. 6,000 hours, "
+             "undated, with the oil's temperature above its last 30 days' mean cut into thirds",
+             dependence="time"),
+    ClaimSet("turbine", "series", "CO",
+             "UCI Gas Turbine CO and NOx Emission, from github.com/StudentDaNewb/SP-Assignment-5. "
+             "The first 6,000 hours of 2013, undated, without NOX, with CO cut into thirds",
+             dependence="time"),
+
+    ClaimSet("mice", "subjects", "class",
+             "UCI Mice Protein Expression, from github.com/GraemeCrawley/GeneticFeatureSelection. "
+             "The proteins, and a name such as 309_1, whose stem tells the mouse",
+             dependence="groups", bookkeeping=("MouseID",)),
+    ClaimSet("telemonitoring", "subjects", "severity",
+             "UCI Parkinsons Telemonitoring, from github.com/shikashyam/ParkinsonsTelemonitoring. "
+             "3,000 rows drawn, without motor_UPDRS, with total_UPDRS cut into thirds",
+             dependence="groups", bookkeeping=("subject#",)),
+    ClaimSet("workers", "subjects", "union",
+             f"Panel Study of Income Dynamics, as AER's PSID7682 in {R}. Without id and year, so "
+             "that only the order of the rows tells the person",
+             dependence="groups"),
+
+    ClaimSet("assistant", "texts", "intent",
+             "CLINC150, Larson et al. 2019, github.com/clinc/oos-eval, CC BY 3.0. 2,400 training "
+             "rows on travel and dining drawn", "texts", has_near_copies=True),
+    ClaimSet("bbc", "texts", None,
+             "BBC News, Greene and Cunningham 2006, from "
+             "github.com/suraj-deshmukh/BBC-Dataset-News-Classification. 1,000 files drawn",
+             "texts", has_near_copies=True),
+    ClaimSet("finance", "texts", "sentiment",
+             "Financial PhraseBank, Malo et al. 2014, CC BY-NC-SA 3.0. 2,500 rows of "
+             "Sentences_50Agree.txt drawn", "texts", has_near_copies=True),
+    ClaimSet("offence", "texts", "label",
+             "Davidson et al. 2017, github.com/t-davidson/hate-speech-and-offensive-language. "
+             "3,000 tweets drawn, of which under 1% repeat another", "texts"),
+
+    ClaimSet("flowers", "photos", None,
+             "TensorFlow's flower_photos and its photographers, CC BY 2.0. 1,200 photos drawn, "
+             "one for each photographer, shrunk to 144 pixels", "photos"),
+    ClaimSet("steel", "photos", None,
+             "Northeastern University's NEU surface defect database. 900 photos drawn, shrunk to "
+             "128 pixels", "photos"),
+
+    ClaimSet("bylines_finance", "made", "label", f"800 texts of the set finance, {BYLINES}",
+             "texts", "versions"),
+    ClaimSet("export_flowers", "made", None,
+             f"400 photos of the set flowers, {EXPORTED}, under random names",
+             "photos", "versions"),
+    ClaimSet("smote_mortgages", "made", "deny",
+             "The numeric columns of the set mortgages after SMOTE, as floats",
+             dependence="interpolated"),
+]
 # fmt: on
 
 SETS = DESIGN + ASIDE
