@@ -12,10 +12,13 @@ from imblearn.over_sampling import SMOTE
 from imblearn.pipeline import make_pipeline
 from lightgbm import LGBMClassifier
 from PIL import Image
+from sklearn.compose import make_column_selector, make_column_transformer
 from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import KFold, StratifiedGroupKFold, StratifiedKFold, cross_val_predict
-from sklearn.preprocessing import StandardScaler
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
+from sklearn.svm import SVC
 
 N_FOLDS = 5
 PHOTO_MODEL, PHOTO_SIDE = "resnet18.a1_in1k", 128
@@ -29,16 +32,32 @@ def measure(claim_set, X, labels, truth):
     if claim_set.is_ordinary:
         return {"held_out": shuffled, "shuffled": shuffled}
 
-    if claim_set.dependence == "interpolated":  # as it should have been done: within each fold
-        model = make_pipeline(SMOTE(random_state=0), model)
     rows = np.flatnonzero(truth["original"])
-    X, y = X.iloc[rows], y[rows]
+    X, y, groups = X.iloc[rows], y[rows], truth["group"].iloc[rows]
+    # With few periods or subjects, one cut into folds can be ten points from the next.
     if claim_set.dependence == "time":
-        folds = KFold(N_FOLDS)
+        cuts = [KFold(N_FOLDS + step) for step in (-1, 0, 1)]
     else:
-        splitter = StratifiedGroupKFold(N_FOLDS, shuffle=True, random_state=0)
-        folds = splitter.split(X, y, truth["group"].iloc[rows])
-    return {"held_out": recalls(model, X, y, folds), "shuffled": shuffled}
+        splitters = (StratifiedGroupKFold(N_FOLDS, shuffle=True, random_state=n) for n in range(3))
+        cuts = [list(splitter.split(X, y, groups)) for splitter in splitters]
+    # Trees alone are weak on smooth data, and a better model's lead is no sign of a leak.
+    models = [model, make_smooth_model()] if claim_set.form == "table" else [model]
+    if claim_set.dependence == "interpolated":  # as it should have been done: within each fold
+        models = [make_pipeline(SMOTE(random_state=0), *steps_of(each)) for each in models]
+    means = [pd.DataFrame([recalls(each, X, y, cut) for cut in cuts]).mean() for each in models]
+    return {"held_out": max(means, key=np.mean).to_dict(), "shuffled": shuffled}
+
+
+def steps_of(model):
+    return [step for _, step in model.steps] if hasattr(model, "steps") else [model]
+
+
+def make_smooth_model():
+    categories = OneHotEncoder(handle_unknown="ignore", max_categories=50, sparse_output=False)
+    encoder = make_column_transformer(
+        (categories, make_column_selector(dtype_include="category")), remainder=SimpleImputer()
+    )
+    return make_pipeline(encoder, StandardScaler(), SVC())
 
 
 def recalls(model, X, y, folds):
@@ -74,7 +93,8 @@ def make_features(claim_set, source, cache):
         column if column.dtype.kind in "biuf" else column.astype(str).astype("category")
         for _, column in table.items()
     ]
-    return pd.concat(columns, axis=1, ignore_index=True)  # LightGBM refuses some names
+    # LightGBM refuses some names.
+    return pd.concat(columns, axis=1, ignore_index=True).add_prefix("x")
 
 
 def join_texts(first, second=None):

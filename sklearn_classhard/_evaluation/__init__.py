@@ -11,7 +11,7 @@ from ._omissions import Omissions
 from ._outcome import Answers, PlannedOutcome
 from ._plan import EvaluationPlan, FixedRows, make_plan
 from ._predictors import GivenPredictions, Predictor, choose_predictor
-from ._reasons import describe_units, list_alarms, list_notes
+from ._reasons import describe_units, list_alarms, list_notes, name_units
 from ._stretches import cut_stretches, place_in_time
 from ._test_rows import TestRows
 from ._training_run import draw_usual_sample
@@ -38,5 +38,6 @@ __all__ = [
     "list_alarms",
     "list_notes",
     "make_plan",
+    "name_units",
     "place_in_time",
 ]

@@ -11,16 +11,16 @@ from .._outcomes import mean_recall, most_probable
 from .._utils import Floats, Ints, Marks
 from ..datasets import Dataset, is_named_like_a_code
 from ..embedding import fit_space
-from ..forecast import ClassBiasForecaster
+from ..forecast import ClassBiasForecaster, Surrogate
 from ._candidates import Candidate, ColumnGroups, FileOrder
 from ._features import Features
 from ._folds import Ties
-from ._screens import list_candidates, number_values
+from ._screens import list_candidates, list_file_order, number_values
 from ._stretches import cut_blocks, cut_stretches, place_in_time
 
 TRIAL_ROWS = 1200
 
-_RUN_ROWS, _FEW_GROUPS = 25, 50
+_RUN_ROWS = 25
 _LEAST_FALL, _CLEARLY_MORE = 0.03, 0.05
 _N_FILTERS = 64
 
@@ -42,10 +42,14 @@ def find_dependence(rows: Dataset, data: LabeledData, features: Features) -> Tri
     `data` holds the training `rows` as the models get them.
     """
     best, largest_fall = None, -np.inf
-    for candidate in list_candidates(rows, data, sees_columns=features.sees_columns(data)):
-        if isinstance(candidate, FileOrder) and best and _explains_order(best.candidate, rows):
-            continue
-        trial = run_trial(candidate, rows, data, features)
+    sees_columns, known = features.sees_columns(data), dict[bytes, Marks]()
+    for candidate in list_candidates(rows, data, sees_columns=sees_columns):
+        if isinstance(candidate, FileOrder) and best:
+            # The rows of a group that stand together are alike, which shows nothing new.
+            firsts = _list_run_starts(best.candidate.apply(rows))
+            if not list_file_order(rows.take(firsts), data.take(firsts), sees_columns=sees_columns):
+                continue
+        trial = run_trial(candidate, rows, data, features, known)
         if trial is None or not trial.is_clear:
             continue
         # Earlier candidates are more definite, so a later one must leave clearly less above chance.
@@ -55,19 +59,24 @@ def find_dependence(rows: Dataset, data: LabeledData, features: Features) -> Tri
     return best
 
 
-def _explains_order(found: Candidate, rows: Dataset) -> bool:
-    """Whether the rows come group after group, in so few groups that those are stretches too."""
-    groups = found.apply(rows).groups
-    if groups is None:
-        return False
-    numbers = number_values(groups)
-    return bool(np.count_nonzero(np.diff(numbers)) == numbers.max() < _FEW_GROUPS)
+def _list_run_starts(rows: Dataset) -> Ints:
+    """Return the rows that are not of the same group as the row before."""
+    if rows.groups is None:
+        return np.arange(len(rows))
+    return np.flatnonzero(np.diff(number_values(rows.groups), prepend=-1))
 
 
 def run_trial(
-    candidate: Candidate, rows: Dataset, data: LabeledData, features: Features
+    candidate: Candidate,
+    rows: Dataset,
+    data: LabeledData,
+    features: Features,
+    known: dict[bytes, Marks] | None = None,
 ) -> Trial | None:
-    """Score a sample twice: with the rows that the candidate ties held out together, and not."""
+    """Score a sample twice: with the rows that the candidate ties held out together, and not.
+
+    Trials on a small table mix the same sample, and share its hits through `known`.
+    """
     applied, rng = candidate.apply(rows), np.random.default_rng(features.seed)
     ties: Floats | Ints
     if applied.times is None:
@@ -96,7 +105,10 @@ def run_trial(
             _in_stretches(sample, each)
             for each in (shuffled.to_numpy(), ties[chosen].astype(float))
         )
-    before, after = (_mark_hits(forecaster, each) for each in (mixed, held_out))
+    known, key = {} if known is None else known, mixed.keys.tobytes() + mixed.blocks.tobytes()
+    if key not in known:
+        known[key] = _mark_hits(forecaster, mixed)
+    before, after = known[key], _mark_hits(forecaster, held_out)
     shares = (before.astype(float) - after) / sample.sizes[sample.codes] / len(sample.classes)
     # Were the rows independent, each would count. But an ordinary category's values may differ
     # too, so a column that nothing else shows to hold groups must fall in many of them.
@@ -128,7 +140,10 @@ def _embed_once(sample: LabeledData, features: Features) -> tuple[LabeledData, C
 
 
 def _mark_hits(forecaster: ClassBiasForecaster, sample: LabeledData) -> Marks:
-    return most_probable(forecaster.fit(sample).proba_, sample) == sample.codes
+    """Mark the rows that an untuned panel gets right. So only the folds differ within a trial."""
+    sample = sample.with_rows(forecaster._check_rows(sample.X, reset=True))
+    panel = Surrogate(forecaster.embedding, "auto", forecaster.random_state)
+    return most_probable(panel.fit(sample, None, is_tuned=False)[0], sample) == sample.codes
 
 
 def _in_stretches(sample: LabeledData, places: Floats) -> LabeledData:

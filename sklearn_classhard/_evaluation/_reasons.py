@@ -61,6 +61,11 @@ def describe_units(plan: EvaluationPlan) -> str:
     return f"The intervals count the {groups.max() + 1:,} {units}, and not the rows."
 
 
+def name_units(plan: EvaluationPlan) -> str:
+    """Say what the rows come in, if they depend on each other."""
+    return "groups" if plan.ties.places is None else "periods"
+
+
 def _give_figures(plan: EvaluationPlan) -> str:
     trial = plan.trial
     if trial is None:

@@ -9,7 +9,7 @@ import pandas as pd
 from scipy import sparse
 
 from .._data import LabeledData, holds_objects, is_text_column, make_similarity, take_rows
-from .._utils import Ints, Marks, Rows
+from .._utils import Floats, Ints, Marks, Rows
 from ..datasets import Dataset, Role, is_named_like_a_code, is_whole
 from ..embedding import TableSpace
 from ._candidates import Candidate, ColumnGroups, ColumnTimes, FileOrder, StemGroups, split_names
@@ -17,7 +17,7 @@ from ._candidates import Candidate, ColumnGroups, ColumnTimes, FileOrder, StemGr
 _SCREENED_ROWS = 20_000
 _MOST_UNNAMED = 50  # a table with more columns of whole numbers holds counts or pixels
 _MOST_COLUMNS_TRIED, _MOST_STEMS_TRIED, _MOST_DATES_TRIED = 3, 2, 2
-_MOST_NAME_PARTS = 6
+_MOST_NAME_PARTS, _MOST_COMPARED = 6, 32
 _LEAST_LIKENESS = 0.1
 
 _TIME_STAMP = re.compile(r"(?i)time_?stamp|date_?time|(^|[\W_])(date|epoch|unix_?time)$")
@@ -40,12 +40,12 @@ def list_candidates(rows: Dataset, data: LabeledData, *, sees_columns: bool) -> 
     dates = _list_dates(rows, free, data)[:_MOST_DATES_TRIED]
     yield from dates
     if not any(rows.table[each.column].is_monotonic_increasing for each in dates):
-        yield from _list_file_order(rows, data, sees_columns=sees_columns)
+        yield from list_file_order(rows, data, sees_columns=sees_columns)
 
 
 def number_values(column: pd.Series) -> Ints:
     """Number a column's values. Each row without one is a group of its own."""
-    numbers = pd.factorize(column.mask(column.astype(object) == ""))[0]
+    numbers = pd.factorize(column.mask(column == "") if column.dtype.kind == "O" else column)[0]
     return pd.factorize(np.where(numbers < 0, -1 - np.arange(len(numbers)), numbers))[0]
 
 
@@ -92,7 +92,8 @@ def _list_codes(table: pd.DataFrame, data: LabeledData, *, sees_columns: bool) -
         return named
     if not sees_columns:
         return named + unnamed
-    likeness = pd.Series({name: _measure_likeness(sample, name) for name in unnamed})
+    columns = _encode_columns(sample)
+    likeness = pd.Series({name: _measure_likeness(sample[name], columns) for name in unnamed})
     return named + list(likeness[likeness >= _LEAST_LIKENESS].sort_values(ascending=False).index)
 
 
@@ -108,32 +109,36 @@ def _has_values_like_codes(column: pd.Series, is_text: bool) -> bool:
     return low >= 100 or (low >= 0 and len(values) >= 0.6 * (high - low + 1))
 
 
-def _measure_likeness(sample: pd.DataFrame, name: Hashable) -> float:
-    """Return the share of the other columns' variance that a column's values explain.
+def _encode_columns(table: pd.DataFrame) -> list[tuple[Ints, Floats]]:
+    """Return the numbered values and the features of some columns that have few features."""
+    table = table.iloc[:, :: ceil(table.shape[1] / _MOST_COMPARED)]
+    is_narrow = table.nunique().le(30) | table.dtypes.map(pd.api.types.is_numeric_dtype)
+    return [
+        (number_values(column), TableSpace(column.to_frame()).transform(column.to_frame()))
+        for _, column in table.loc[:, is_narrow].items()
+    ]
+
+
+def _measure_likeness(column: pd.Series, columns: list[tuple[Ints, Floats]]) -> float:
+    """Return the share of the other `columns`' variance that a column's values explain.
 
     An identifier has no order. So what a smooth trend in a number explains does not count, and a
     column that acts mostly through its trend gets 0.
     """
-    others = sample.drop(columns=[name])
-    others = others.iloc[:, :: ceil(others.shape[1] / 32)]
-    is_narrow = others.nunique().le(30) | others.dtypes.map(pd.api.types.is_numeric_dtype)
-    values = number_values(sample[name])
+    values = number_values(column)
     # The same column in other words, such as years of schooling beside the degree, shows nothing.
-    is_twin = np.array(
-        [np.array_equal(number_values(other), values) for _, other in others.items()]
-    )
-    others = others.loc[:, is_narrow & ~is_twin]
-    if others.empty:
+    others = [features for numbers, features in columns if not np.array_equal(numbers, values)]
+    if not others:
         return 0.0
-    features = TableSpace(others).transform(others)
+    features = np.hstack(others)
     features -= features.mean(axis=0)
     n_rows = len(features)
     members = sparse.csr_array((np.ones(n_rows), (values, np.arange(n_rows))))
     means = (members @ features) / np.bincount(values)[:, None]
     within = np.sum((features - means[values]) ** 2) / max(1, n_rows - len(means))
     around_trend = features
-    if pd.api.types.is_numeric_dtype(sample[name]):
-        trend = np.vander(sample[name].rank(pct=True).fillna(0.5), 3)
+    if pd.api.types.is_numeric_dtype(column):
+        trend = np.vander(column.rank(pct=True).fillna(0.5), 3)
         around_trend = features - trend @ np.linalg.lstsq(trend, features)[0]
     total, beside_trend = np.sum(features**2) / n_rows, np.sum(around_trend**2) / n_rows
     by_trend, by_value = total - beside_trend, beside_trend - within
@@ -216,11 +221,13 @@ def _come_by_class(codes: Ints) -> bool:
     return bool(np.count_nonzero(np.diff(codes)) < 3 * (codes.max() + 1))
 
 
-def _list_file_order(rows: Dataset, data: LabeledData, *, sees_columns: bool) -> list[Candidate]:
+def list_file_order(rows: Dataset, data: LabeledData, *, sees_columns: bool) -> list[Candidate]:
     """Return the order if a row is more like the next of its class than like a later one.
 
     Rows that are sorted by a feature are alike too, but no more so than rows a few places apart.
     """
+    if sees_columns:
+        rows = rows.with_matrix_as_columns()
     distinct = np.sort(data.distinct)
     codes, X = data.codes[distinct], rows.inputs
     is_by_class = _come_by_class(codes)

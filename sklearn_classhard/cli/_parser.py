@@ -39,7 +39,7 @@ def make_parser() -> argparse.ArgumentParser:
         help="a column that no model sees, by which to look for subgroups that fail; repeatable",
     )
     group = analyze.add_argument_group(
-        "class bias (by default, from an ensemble of small networks)"
+        "class bias (by default, from the forecast for a table, and else from small networks)"
     )
     either = group.add_mutually_exclusive_group().add_argument
     either(

@@ -12,7 +12,7 @@ from ._curves import MORE_ROWS
 from ._second_opinions import Terms
 from ._subject import FORECAST
 
-_GUESSING = "The model does no better than guessing."
+_GUESSING = "The model is not clearly better than guessing."
 _UNDECIDED = (
     "The built-in patch features do not set it apart. But they miss much of the other classes too, "
     "so that shows no fault in the data.",
@@ -139,7 +139,7 @@ class _Explanation:
         if self.causes.is_tiny[self.code]:
             return (
                 f"It has only {count(self.causes.n_originals[self.code], 'distinct training row')}"
-                ", too few to learn it from, or to tell what else holds it back.",
+                ", too few for the forecast to learn it from, or to tell what else holds it back.",
                 f"Collect more rows of {self.label}, or join it to another class.",
             )
         if curves.is_outnumbered[code]:

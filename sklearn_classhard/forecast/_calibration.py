@@ -4,11 +4,13 @@ import numpy as np
 from scipy import sparse
 from scipy.optimize import minimize
 from scipy.special import softmax
+from scipy.stats import chi2_contingency
 
 from .._utils import Floats, Ints, one_blas_thread
 
 _SHRINKAGE = 0.1
 _LEAST_WEIGHT = 1e-3
+_LEVEL = 0.001
 _MOST_FITTED_CELLS = 2_000_000  # plenty for four weights
 
 
@@ -41,6 +43,9 @@ class Calibration:
         seen = np.array([*(sizes - np.bincount(each, None, len(sizes)) for each in hidden), sizes])
         self.is_unseen = seen == 0
         self.log_priors = np.log(seen.clip(min=0.5) / seen.sum(axis=1, keepdims=True).clip(min=1))
+        # Where the classes' shares drift, the other folds mislead about those in a fold. Fitted to
+        # that, the sizes would overrule the scores, as they do in no model that a user trains.
+        self.log_priors *= _have_equal_shares(labels, folds)
         fold_of_row = np.repeat(np.arange(len(folds)), [fold.stop - fold.start for fold in folds])
 
         n_fitted = min(len(labels), _MOST_FITTED_CELLS // len(sizes))
@@ -67,6 +72,12 @@ class Calibration:
         floor = 0.1 / scores.shape[1]
         prior = self.log_priors[without]
         return np.array([scores, np.log(scores.clip(min=0) + floor), prior, related])
+
+
+def _have_equal_shares(labels: Ints, folds: list[slice]) -> bool:
+    """Whether the classes' shares differ between the folds by no more than chance."""
+    counts = np.array([np.bincount(labels[fold], None, labels.max() + 1) for fold in folds])
+    return bool(chi2_contingency(counts[counts.any(axis=1)]).pvalue > _LEVEL)
 
 
 def _fit_weights(views: Floats, labels: Ints) -> Floats:

@@ -18,7 +18,12 @@ _KERNELS = ((0.25, 2), (1, 2), (4, 2), (0.5, 1))
 _PENALTIES = np.logspace(-2.5, 1.5, 9)
 _FIRST_TUNING_ROWS, _TUNING_ROWS = 400, (1200, 2000)
 _WIDE = 256  # past this many features, float32 products are precise enough
-_SMOOTH = (0.5, 2), 0.05
+
+# A kernel and its penalty. The smooth one suits image features. The peaked one does fairly well on
+# any table, and makes the most of a row that is very near.
+Setting = tuple[tuple[float, int], float]
+SMOOTH: Setting = (0.5, 2), 0.05
+PEAKED: Setting = (0.5, 1), 0.1
 
 # With up to this many features, a row's score rests on the rows near it, and regions lose little.
 _NARROW = 40
@@ -43,8 +48,8 @@ class KernelRidge:
         The rows of each fold.
     blocks : ndarray of shape (n_samples,), default=None
         Rows that share a number may not vouch for each other. They must share a fold.
-    is_smooth : bool, default=False
-        Whether to take, untuned, the smooth kernel that suits image features.
+    setting : tuple, default=None
+        The kernel and the penalty to take. By default they are tuned.
     in_regions : bool, default=False
         Whether many rows may be divided into regions. `suits_regions` says where that is safe.
     keep_folds : bool, default=False
@@ -69,7 +74,7 @@ class KernelRidge:
         folds: list[slice],
         blocks: Ints | None = None,
         *,
-        is_smooth: bool = False,
+        setting: Setting | None = None,
         in_regions: bool = False,
         keep_folds: bool = False,
         kept_out: Sequence[Ints] | None = None,
@@ -87,8 +92,9 @@ class KernelRidge:
         targets, n_features = one_hot - self.prior, int(np.sum(lows < highs))
 
         # With many classes, tuning picks a kernel too narrow to learn from related classes.
-        is_smooth |= len(self.prior) > 30 and n_features > _WIDE
-        self.kernel, self.penalty = _SMOOTH if is_smooth else self._tune(targets, folds, blocks)
+        if len(self.prior) > 30 and n_features > _WIDE:
+            setting = SMOOTH
+        self.kernel, self.penalty = setting or self._tune(targets, folds, blocks)
         size = len(labels)
         affordable = min(int(np.sqrt(_REGION_WORK / size)), max(_REGION_ROWS, size // 5))
         if in_regions and size > 2 * affordable:
@@ -165,9 +171,7 @@ class KernelRidge:
         thread_map(fill, row_blocks(len(matrix), 128))
         return matrix
 
-    def _tune(
-        self, targets: Floats, folds: list[slice], blocks: Ints | None
-    ) -> tuple[tuple[float, int], float]:
+    def _tune(self, targets: Floats, folds: list[slice], blocks: Ints | None) -> Setting:
         """Return the kernel and penalty of least squared error on rows that are left out.
 
         The best penalty hardly depends on the number of rows, and the best kernel does. So each

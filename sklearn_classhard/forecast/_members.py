@@ -9,7 +9,7 @@ from .._data import column_ranges
 from .._utils import Floats, Ints, Matrix
 from ._blend import blend, fit_shares
 from ._calibration import Calibration
-from ._kernel_ridge import KernelRidge
+from ._kernel_ridge import KernelRidge, Setting
 from ._sample import FoldedSample
 from ._trees import N_MODELS, BoostedTrees, can_load_trees
 
@@ -60,7 +60,7 @@ def fit_kernel(
     sample: FoldedSample,
     *,
     keep_folds: bool,
-    is_smooth: bool = False,
+    setting: Setting | None = None,
     in_regions: bool = False,
 ) -> Member:
     """Fit kernel ridge regression. The options are those of `KernelRidge`."""
@@ -69,7 +69,7 @@ def fit_kernel(
         sample.labels,
         sample.folds,
         sample.blocks,
-        is_smooth=is_smooth,
+        setting=setting,
         in_regions=in_regions,
         keep_folds=keep_folds,
         kept_out=sample.kept_out,
@@ -93,7 +93,12 @@ def suits_trees(features: Matrix, sample: FoldedSample) -> bool:
 
 
 def race(
-    features: Matrix, sample: FoldedSample, *, keep_folds: bool, in_regions: bool
+    features: Matrix,
+    sample: FoldedSample,
+    *,
+    keep_folds: bool,
+    in_regions: bool,
+    setting: Setting | None,
 ) -> tuple[Member, Member]:
     """Fit kernel ridge and trees on a few rows, and on all rows those that prove to be of use.
 
@@ -105,9 +110,9 @@ def race(
     rows = sample.draw_evenly(limit if len(sample) > 2 * limit else len(sample))
     few, is_all = (features[rows], sample.take(rows)), len(rows) == len(sample)
     labels = sample.labels[rows]
-    kernel = fit_kernel(*few, keep_folds=keep_folds or not is_all)
+    kernel = fit_kernel(*few, keep_folds=keep_folds or not is_all, setting=setting)
     grow_kernel = partial(
-        fit_kernel, features, sample, keep_folds=keep_folds, in_regions=in_regions
+        fit_kernel, features, sample, keep_folds=keep_folds, in_regions=in_regions, setting=setting
     )
 
     # The more rows there are, the more the kernel costs beside the trees.

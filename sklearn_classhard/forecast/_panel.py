@@ -3,7 +3,7 @@
 from .._utils import Floats, Ints
 from ..embedding import find_plain_columns
 from ._blend import blend, fit_shares
-from ._kernel_ridge import suits_regions
+from ._kernel_ridge import PEAKED, SMOOTH, suits_regions
 from ._members import Member, fit_kernel, fit_trees, race, suits_trees
 from ._sample import FoldedSample
 from ._views import PATCHES, TREES, Inputs, View
@@ -24,6 +24,8 @@ class Panel:
         The blocks of all distinct rows, which say whether a kernel may be solved in regions.
     keep_folds : bool
         Whether other rows will be scored without a fold.
+    is_tuned : bool
+        Whether each kernel is chosen to suit the rows, which takes most of a small panel's time.
 
     Attributes
     ----------
@@ -41,17 +43,20 @@ class Panel:
         blocks: Ints,
         *,
         keep_folds: bool,
+        is_tuned: bool,
     ) -> None:
         self.views, self.members = dict(views), dict[str, Member]()
         for name, view in views.items():
             features = view.transform(inputs)
             options = {"keep_folds": keep_folds, "in_regions": suits_regions(features, blocks)}
+            setting = SMOOTH if name == PATCHES else None if is_tuned else PEAKED
             if find_plain_columns(view.space) is view.space and suits_trees(features, sample):
-                self.members[name], self.members[TREES] = race(features, sample, **options)
+                self.members[name], self.members[TREES] = race(
+                    features, sample, setting=setting, **options
+                )
                 self.views[TREES] = view
             else:
-                is_smooth = name == PATCHES
-                self.members[name] = fit_kernel(features, sample, is_smooth=is_smooth, **options)
+                self.members[name] = fit_kernel(features, sample, setting=setting, **options)
         # Beside texts, the trees see other columns than the kernels do, so there is no race.
         columns = find_plain_columns(view.space)
         if columns is not None and columns is not view.space:

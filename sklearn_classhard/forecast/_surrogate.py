@@ -65,11 +65,13 @@ class Surrogate:
         data: LabeledData,
         held_out: HeldOutRows | None,
         shuffled: Ints | None = None,
+        *,
+        is_tuned: bool = True,
     ) -> tuple[Floats, Floats | None]:
         """Return the probabilities of the rows, out of fold, and those of the held-out rows.
 
         The sample is taken from the front of `shuffled`, which is by default the distinct rows in a
-        random order.
+        random order. Without `is_tuned`, the kernels have fixed settings, which is far quicker.
         """
         self.ranks = data.class_ranks
         fold_of_row = None if data.folds is None else data.folds.fold_of_row
@@ -100,7 +102,14 @@ class Surrogate:
         views = views or fit_views(fitted, data.kind, self.embedding, self.seed)
         self.space = next(iter(views.values())).space
         keep_folds = fold_of_row is not None or bool(np.any(rest_folds >= 0))
-        self.panel = Panel(fitted, self.folded, views, data.blocks[distinct], keep_folds=keep_folds)
+        self.panel = Panel(
+            fitted,
+            self.folded,
+            views,
+            data.blocks[distinct],
+            keep_folds=keep_folds,
+            is_tuned=is_tuned,
+        )
 
         shape = len(data), len(data.classes)
         answers: dict[str, Floats] = {name: np.empty(shape) for name in self.panel.members}

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from .._evaluation import name_units
 from .._utils import count, in_points, join, name_some, quoted
 from ..diagnosis import ANSWERS, CAUSES, FORECAST, ClassDiagnosis
 from ._study import Study
@@ -56,6 +57,11 @@ def give_advice(study: Study) -> str:
     """Number the steps to take."""
     if study.leaks:
         return "Settle first whether each column named above is known in time to be used."
+    if study.has_too_few_units:
+        return (
+            f"Collect rows from more {name_units(study.plan)}. More rows from the same ones would "
+            "show little."
+        )
     if study.outcome.only_guesses:
         return "Check that the labels belong to these rows. Then look for better features."
     if study.diagnosis is None:
@@ -79,7 +85,22 @@ def list_steps(study: Study) -> list[tuple[str, str]]:
     named = list_explained(diagnosis)
     if len(named) and find_action(diagnosis, named.index[0]) is None:
         steps.insert(0, (f"{named['remedy'].iloc[0]} Its gain cannot be measured beforehand.", ""))
+    facts, has_gap = diagnosis.threshold_, len(study.contenders) == 1
+    is_advised = "balance" in diagnosis.actions_["action"].tolist()
+    if facts is not None and facts["is_only_threshold"] and has_gap and not is_advised:
+        steps.append((_advise_threshold(facts, study), ""))
     return steps
+
+
+def _advise_threshold(facts: pd.Series, study: Study) -> str:
+    """Offer the threshold that evens out two classes, where that costs more than is advised."""
+    outcome = study.outcome
+    return (
+        f"If the two classes must be served alike, name {quoted(outcome.recall.index[1])} wherever "
+        f"its probability is over {facts['threshold']:.3g}. On the scored rows, both then have an "
+        f"accuracy of about {facts['recall']:.0%}, and the overall accuracy goes from "
+        f"{outcome.is_right.mean():.0%} to {facts['accuracy']:.0%}."
+    )
 
 
 def find_action(diagnosis: ClassDiagnosis, label: object) -> Record | None:

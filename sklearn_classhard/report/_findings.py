@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from .._evaluation import describe_units, list_alarms
+from .._evaluation import describe_units, list_alarms, name_units
 from .._utils import count, join, name_some, quoted
 from ..datasets import describe_odd_labels
 from ._explanations import explain_causes, give_advice
@@ -115,7 +115,7 @@ def _certainty(study: Study) -> str:
 
 def _confusions(study: Study) -> str:
     if study.outcome.only_guesses:
-        return "The model does not tell any class from the others."
+        return "The model does not clearly tell any class from the others."
     rivals = study.worst_rivals.reindex(study.outcome.stability.classes.index[:3]).dropna()
     if rivals.empty:
         return "None of the hardest classes is taken for one class more than for the others."
@@ -192,6 +192,8 @@ def _guessing(study: Study) -> str:
         return ""
     recall = study.outcome.recall
     cause = study.predictor.guessing_hint
+    if study.has_too_few_units:
+        cause = f"That may only be because the rows come in few {name_units(study.plan)}."
     return (
         f"The model cannot be told from one that only guesses: the classes' mean accuracy is "
         f"{recall.mean():.1%}, where chance gives {1 / len(recall):.1%}. {cause}"

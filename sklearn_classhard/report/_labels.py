@@ -72,8 +72,8 @@ class LabelReview:
             return self._describe_suspects()
         most_share = self._judged.most_share
         if self._judged.only_guesses:
-            guesses = "guesses" if self.users is None else "guess"
-            text = f"That cannot be told, as {self._judge} only {guesses}."
+            verb = "is" if self.users is None else "are"
+            text = f"That cannot be told, as {self._judge} {verb} not clearly better than guessing."
         elif most_share < _NEAR_ZERO:
             text = (
                 f"None, by {self._judge}: under {_NEAR_ZERO:.0%} of the labels can be wrong, "

@@ -45,7 +45,7 @@ def write_headline(study: Study) -> str:
     lowest, highest = table["accuracy"].iloc[[0, -1]]
     contenders = study.contenders
     if study.outcome.only_guesses:
-        return "The model only guesses, so no class can be called hard."
+        return "The model is not clearly better than guessing, so no class can be called hard."
     if f"{lowest:.0%}" == f"{highest:.0%}":
         return f"Every class has an accuracy of {lowest:.0%}."
     if len(contenders) == len(table):

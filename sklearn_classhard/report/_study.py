@@ -15,8 +15,9 @@ from .._evaluation import (
     Predictor,
     draw_usual_sample,
     list_notes,
+    name_units,
 )
-from .._outcomes import Outcome
+from .._outcomes import Outcome, beats_guessing
 from .._utils import Ints
 from ..analysis import Analysis, analyze
 from ..bias import EnsembleClassBias
@@ -99,6 +100,14 @@ class Study:
     def judges_by_user(self) -> bool:
         """Whether the user's model judges the labels. The forecast does it better than our nets."""
         return self.predictor.is_users_model and self.by_row is self.outcome
+
+    @cached_property
+    def has_too_few_units(self) -> bool:
+        """Whether the model would beat guessing, if only each row were a group of its own."""
+        outcome = self.outcome
+        if outcome.data.groups is None or not outcome.only_guesses:
+            return False
+        return beats_guessing(outcome.proba, outcome.data.with_groups(None))
 
     @cached_property
     def periods(self) -> Periods | None:
@@ -212,11 +221,10 @@ class Study:
         described = rows.columns(Role.METADATA)
         is_embedded = rows.vectors is not None or features.picture_model is not None
         is_users = self.predictor.is_users_model and self.outcome.has_probabilities
-        kept_together = "groups" if plan.dataset.times is None else "periods"
         calls = Calls(
             features.embedding,
             rows="vectors" if is_embedded else "X",
-            groups=None if self.data.groups is None else kept_together,
+            groups=None if self.data.groups is None else name_units(plan),
             has_test_rows=plan.is_on_test,
             has_proba=self.judges_by_user,
             has_proba_val=is_users and plan.is_on_test,

@@ -143,8 +143,9 @@ def make_scenes(n_scenes):
         lambda image: image.rotate(90),
         lambda image: ImageOps.mirror(image).rotate(14, Image.Resampling.BILINEAR),
         lambda image: image.resize((40, 40), box=(5, 2, 38, 35)),
+        lambda image: ImageOps.mirror(image).resize((40, 40), box=(7, 0, 40, 33)),
     ],
-    ids=["mirrored", "flipped", "quarter", "turned", "cropped"],
+    ids=["mirrored", "flipped", "quarter", "turned", "cropped", "corner"],
 )
 def test_augmented_images_are_copies(augment):
     scenes = make_scenes(100)

@@ -10,7 +10,13 @@ from numpy.testing import assert_allclose
 from scipy.signal import lfilter
 from sklearn.datasets import load_breast_cancer, load_digits
 from sklearn.metrics import recall_score
-from sklearn.model_selection import GroupKFold, KFold, ShuffleSplit, TimeSeriesSplit
+from sklearn.model_selection import (
+    GroupKFold,
+    KFold,
+    ShuffleSplit,
+    TimeSeriesSplit,
+    cross_val_predict,
+)
 from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsClassifier
 
@@ -18,7 +24,7 @@ from sklearn_classhard import ClassBiasForecaster, compare, make_report
 from sklearn_classhard._evaluation import Features, make_plan
 from sklearn_classhard.cli import main
 from sklearn_classhard.datasets import make_dataset
-from sklearn_classhard.forecast._kernel_ridge import KernelRidge
+from sklearn_classhard.forecast._kernel_ridge import SMOOTH, KernelRidge
 from tests.samples import blobs
 
 pytestmark = pytest.mark.usefixtures("without_maps")
@@ -38,6 +44,10 @@ def oversampled():
     return (X, y), SMOTE(random_state=0).fit_resample(X, y)
 
 
+def features_of(dataset):
+    return Features.choose(dataset, "auto", 0, "cpu")
+
+
 def mean_accuracy(report):
     return report.classes["accuracy"].mean()
 
@@ -45,7 +55,7 @@ def mean_accuracy(report):
 def test_rows_that_are_kept_out_are_as_good_as_absent():
     (X, y), folds = blobs(90, 4), [slice(0, 30), slice(30, 90)]
     gap = np.arange(30, 45)
-    model = KernelRidge(X, y, folds, is_smooth=True, kept_out=[gap, gap[:0]])
+    model = KernelRidge(X, y, folds, setting=SMOOTH, kept_out=[gap, gap[:0]])
     kernel = np.exp(-0.5 * np.sum((X[:, None] - X[45:]) ** 2, axis=2) / (2 * X.var(0).sum()))
     weights = np.linalg.solve(kernel[45:] + 0.05 * np.eye(45), np.eye(3)[y[45:]] - model.prior)
     assert_allclose(model.held_out[:30], kernel[:30] @ weights + model.prior, atol=2e-3)
@@ -86,7 +96,7 @@ def test_a_series_is_scored_on_unseen_stretches(how):
 def test_a_gap_parts_each_stretch_from_its_training_rows():
     X, y = series()
     dataset = make_dataset(X, y, time=np.arange(N))
-    folds = make_plan(dataset, Features.choose(dataset, "auto", 0, "cpu")).training.folds
+    folds = make_plan(dataset, features_of(dataset)).training.folds
     for train, test in folds.list_splits(np.arange(N)):
         assert np.ptp(test) == len(test) - 1 == N // 5 - 1
         assert 15 < np.abs(train[:, None] - test).min() < 20
@@ -254,3 +264,25 @@ def test_a_date_that_is_found_to_be_the_time_is_no_feature():
     report = make_report(X.assign(day=DATES), y, quick=True)
     assert "time" in report.alarms
     assert report.diagnosis.forecaster_.feature_names_in_.tolist() == X.columns.tolist()
+
+
+def test_a_class_that_comes_in_some_periods_only_is_still_named():
+    """It is rare in the folds that train its model, which must not overrule that model."""
+    rng, recalls, peers = np.random.default_rng(0), [], []
+    for _ in range(3):
+        y = ((np.arange(N) >= 0.6 * N) & (rng.random(N) < 0.6)).astype(int)
+        X = rng.normal(size=(N, 3)) + y[:, None] * [1.5, 0, 0]
+        plan = make_plan(dataset := make_dataset(X, y, time=np.arange(N)), features_of(dataset))
+        recalls.append(plan.fit_forecaster().class_accuracy_[1])
+        peers.append(recall_score(y, cross_val_predict(GaussianNB(), X, y, cv=KFold(5))))
+    assert np.mean(recalls) == pytest.approx(np.mean(peers), abs=0.12)
+
+
+def test_a_few_groups_are_not_taken_for_useless_features():
+    groups = np.arange(400) // 40
+    y = groups % 2
+    # In three groups of the ten, the feature points the wrong way.
+    X = np.random.default_rng(0).normal(size=(400, 2)) + (2 * (y ^ (groups < 3)))[:, None]
+    report = make_report(X, y, groups=groups)
+    assert "the rows come in few groups" in report.alarms["guessing"]
+    assert report.findings["What to try"].startswith("Collect rows from more groups")

@@ -22,7 +22,7 @@ from sklearn_classhard import ClassBiasForecaster, EnsembleClassBias, TextEmbedd
 from sklearn_classhard._data import LabeledData
 from sklearn_classhard.cli import main
 from sklearn_classhard.datasets import load_source
-from sklearn_classhard.forecast._kernel_ridge import KernelRidge
+from sklearn_classhard.forecast._kernel_ridge import SMOOTH, KernelRidge
 from tests.samples import DATA, blobs, texts
 
 pytestmark = pytest.mark.usefixtures("without_maps")
@@ -38,7 +38,7 @@ def accuracies(report):
 
 def test_withheld_rows_are_as_good_as_absent():
     folds, withheld = [slice(0, 50), slice(50, 100)], np.array([3, 40, 77])
-    model = KernelRidge(X[:100], Y[:100], folds, is_smooth=True, withheld=withheld)
+    model = KernelRidge(X[:100], Y[:100], folds, setting=SMOOTH, withheld=withheld)
     kept = np.delete(np.arange(100), withheld)
 
     def kernel(rows):

@@ -25,7 +25,7 @@ def draw(gap, rate, n_rows=1200):
         (4, 0, "None"),
         (0.7, 0.1, "That cannot be told: "),
         (0.7, 0, "That cannot be told: "),
-        (1e-6, 0, "That cannot be told, as the forecast only guesses"),
+        (1e-6, 0, "That cannot be told, as the forecast is not clearly better than guessing"),
     ],
 )
 def test_the_first_rows_can_be_reviewed_whatever_the_answer(gap, rate, answer):

@@ -1,4 +1,5 @@
 import json
+import re
 from pathlib import Path
 
 import numpy as np
@@ -161,3 +162,12 @@ def test_too_many_rows_for_so_many_classes_are_refused():
     y = np.arange(201_000) % 1000
     with pytest.raises(ValueError, match="with 1,000 classes the limit is 200,000"):
         make_report(y[:, None], y, quick=True)
+
+
+@pytest.mark.parametrize("n_rare", [130, 170])
+def test_a_gap_that_is_only_the_threshold_comes_with_a_step_that_moves_it(n_rare):
+    y = (np.arange(500) < n_rare).astype(int)
+    X = np.random.default_rng(0).normal(size=(500, 2)) + 0.7 * y[:, None]
+    findings = make_report(X, y).findings
+    assert "is only a matter of the threshold" in findings["Why they are hard"]
+    assert re.search("Shift the model's decisions|must be served alike", findings["What to try"])
