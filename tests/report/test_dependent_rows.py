@@ -279,8 +279,7 @@ def test_a_class_that_comes_in_some_periods_only_is_still_named():
 
 
 def test_a_few_groups_are_not_taken_for_useless_features():
-    groups = np.arange(400) // 40
-    y = groups % 2
+    groups, y = np.arange(400) // 40, np.arange(400) % 2
     # In three groups of the ten, the feature points the wrong way.
     X = np.random.default_rng(0).normal(size=(400, 2)) + (2 * (y ^ (groups < 3)))[:, None]
     report = make_report(X, y, groups=groups)
