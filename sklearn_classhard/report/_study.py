@@ -103,11 +103,12 @@ class Study:
 
     @cached_property
     def has_too_few_units(self) -> bool:
-        """Whether the model would beat guessing, if only each row were a group of its own."""
+        """Whether the answers would beat guessing, if only each row were a group of its own."""
         outcome = self.outcome
         if outcome.data.groups is None or not outcome.only_guesses:
             return False
-        return beats_guessing(outcome.proba, outcome.data.with_groups(None))
+        answers = outcome.predicted[:, None] == np.arange(len(outcome.recall))
+        return beats_guessing(answers.astype(np.float32), outcome.data.with_groups(None))
 
     @cached_property
     def periods(self) -> Periods | None:
