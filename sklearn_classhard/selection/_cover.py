@@ -9,23 +9,23 @@ from .._utils import Floats, Ints
 
 
 def cover_greedily(
-    doubts: Floats, neighbors: Ints, likenesses: Floats, budget: int
+    weights: Floats, neighbors: Ints, likenesses: Floats, budget: int
 ) -> tuple[Ints, Ints]:
-    """Return the rows that settle the most doubt, best first, and how many others each stands for.
+    """Return the rows that settle the most weight, best first, and how many others each stands for.
 
     A label settles its own row, and the rows around it as far as they are like it and no earlier
-    pick is more so. It is worth that much doubt, times the doubt of its own row.
+    pick is more so.
 
     Parameters
     ----------
-    doubts : ndarray of shape (n_rows,)
-        How unsure each row's class is, from 0 to 1.
+    weights : ndarray of shape (n_rows,)
+        What it is worth to settle each row.
     neighbors, likenesses : ndarray of shape (n_rows, n_neighbors)
         The other rows that could settle each row, and how far, from 0 to 1.
     budget : int
         The most rows to pick.
     """
-    n_rows = len(doubts)
+    n_rows = len(weights)
     settled_rows = np.repeat(np.arange(n_rows), neighbors.shape[1])
     reach = sparse.csr_array((likenesses.ravel(), (neighbors.ravel(), settled_rows)), (n_rows,) * 2)
     reach += sparse.eye_array(n_rows, format="csr")
@@ -37,13 +37,13 @@ def cover_greedily(
         return others, np.maximum(reach.data[cells] - settled[others], 0)
 
     # A row's worth only falls, so it needs updating only when it comes to the top of the heap.
-    heap = list(zip((-doubts * (reach @ doubts)).tolist(), range(n_rows), strict=True))
+    heap = list(zip((-(reach @ weights)).tolist(), range(n_rows), strict=True))
     heapq.heapify(heap)
     picks: list[int] = []
     while heap and len(picks) < budget:
         _, row = heapq.heappop(heap)
         others, gains = gains_from(row)
-        entry = -float(doubts[row] * (gains @ doubts[others])), row
+        entry = -float(gains @ weights[others]), row
         if heap and entry > heap[0]:
             heapq.heappush(heap, entry)
             continue

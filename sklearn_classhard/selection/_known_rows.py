@@ -14,7 +14,7 @@ from ..embedding import fit_space, is_transformer
 
 _MOST_ROWS = 20_000
 _N_FILTERS = 64
-_N_VOTES, _N_NEIGHBORS = 5, 16
+_N_VOTES, _N_NEIGHBORS = 5, 8
 # A row is remote if it is further from the labelled rows than this share of them are from each
 # other, and than this share of the nearest class's, whose rows may lie far apart.
 _SHARE_OF_ALL, _SHARE_OF_CLASS = 0.99, 0.9

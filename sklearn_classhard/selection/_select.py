@@ -2,8 +2,6 @@
 
 import warnings
 from collections.abc import Hashable
-from dataclasses import replace
-from itertools import zip_longest
 from numbers import Integral
 from typing import cast
 
@@ -17,12 +15,11 @@ from .._evaluation import Embedding, Features, are_own_vectors, check_size
 from .._utils import Floats, Ints, Marks, Rows, count, row_blocks
 from ..datasets import Dataset, make_dataset, wrap_pool
 from ._cover import cover_greedily
-from ._known_rows import KnownRows, Surroundings
+from ._known_rows import KnownRows
 from ._shortlist import list_new_rows, make_shortlist, mark_near_copies
 
 _CANDIDATES_A_PICK, _USUAL_MOST_CANDIDATES = 8, 20_000
 _LEAST_DOUBT = 0.1  # below this, a reason names no other class
-_DRAWN = "It was drawn at random, as your model may find other images hard."
 
 
 def select_for_labeling(
@@ -39,10 +36,10 @@ def select_for_labeling(
     """Choose the unlabelled rows whose labels would help a classifier most.
 
     A row is in doubt if the forecast and the nearest labelled rows, taken together, hardly favour
-    one class over the next. The budget is spread over such rows, so that each pick stands for other
-    doubtful ones. Of images without `proba` or an `embedding`, every second pick is a random one.
-    Copies of labelled rows and of each other are skipped. The order of the rows does not change the
-    choice.
+    one class over the next. Doubt counts for more in a small class. The budget is spread so that
+    each pick stands for other doubtful rows. Of images without `proba` or an `embedding`, doubt
+    only raises a row's chance to be a candidate. Copies of labelled rows and of each other are
+    skipped. The order of the rows does not change the choice.
 
     Parameters
     ----------
@@ -125,13 +122,17 @@ def choose_rows(
         likely = by_rank[proba[places].argmax(axis=1)]
         return mark_near_copies(labelled, pool, rows[places], likely)
 
-    # Models of images differ so much that the patches' doubts alone can mislead another one.
+    # Each class has the same part in the mean recall, so a row of a small one has a large part.
+    shares = proba @ (1 / np.bincount(data.codes)[by_rank]).astype(np.float32)
+    priorities = shares * _measure_doubt(proba)
+    # Models of images differ so much that the patches' doubts can mislead another one. So the
+    # candidates are drawn, with chances in proportion to their priority, and then covered evenly.
     is_hedged = features.sees_pixels(data) and pool.predictions is None
-    shuffled = np.random.default_rng(features.seed).permutation(len(rows))
-    drawn, _ = make_shortlist(shuffled, budget // 2 * is_hedged, mark_junk, mark_copies)
+    if is_hedged:
+        priorities /= np.random.default_rng(features.seed).exponential(size=len(rows))
     size = min(_CANDIDATES_A_PICK * budget, max(_USUAL_MOST_CANDIDATES, 2 * budget))
-    ranked = np.argsort(-_measure_doubt(proba), kind="stable")
-    places, notes = make_shortlist(ranked, size, mark_junk, mark_copies, after=drawn)
+    ranked = np.argsort(-priorities, kind="stable")
+    places, notes = make_shortlist(ranked, size, mark_junk, mark_copies)
     if len(rows) < len(pool):
         notes.insert(0, f"Skipped {count(len(pool) - len(rows), 'row')} equal to another.")
     if not len(places):
@@ -140,31 +141,11 @@ def choose_rows(
         notes.insert(0, f"The pool has only {count(len(places), 'row')} worth a label.")
 
     around = known.survey(take_rows(X, rows[places]))
-    around = replace(around, votes=around.votes[:, by_rank])
-    table = _pick(proba[places], around, len(drawn), budget, data.classes[by_rank])
-    return table.set_axis(pool.numbers[rows[places[table.index]]]), notes
-
-
-def _pick(
-    proba: Floats, around: Surroundings, n_drawn: int, budget: int, classes: NDArray[np.generic]
-) -> pd.DataFrame:
-    """Take turns between the best candidates and the first `n_drawn`, which are random ones."""
-    doubts = _measure_doubt((proba + around.votes) / 2)
-    doubts[:n_drawn] = 0
-    picks, n_alike = cover_greedily(doubts, around.neighbors, around.likenesses, budget)
-    reasons = {
-        row: _explain(proba[row], around.votes[row], int(n_others), classes)
-        for row, n_others in zip(picks, n_alike, strict=True)
-        if row >= n_drawn
-    }
-    best = list(reasons)[: budget - n_drawn]
-    rows = [row for pair in zip_longest(best, range(n_drawn)) for row in pair if row is not None]
-    columns = {
-        "likely_class": classes[proba[rows].argmax(axis=1)],
-        "probability": proba[rows].max(axis=1).astype(np.float64),
-        "reason": [reasons.get(row, _DRAWN) for row in rows],
-    }
-    return pd.DataFrame(columns, rows)
+    proba, votes = proba[places], around.votes[:, by_rank]
+    weights = shares[places] * (1.0 if is_hedged else _measure_doubt((proba + votes) / 2))
+    picks, n_alike = cover_greedily(weights, around.neighbors, around.likenesses, budget)
+    table = _describe(proba[picks], votes[picks], n_alike, data.classes[by_rank])
+    return table.set_axis(pool.numbers[rows[places[picks]]]), notes
 
 
 def _predict(data: LabeledData, X: Rows, rows: Ints, features: Features, pool: Dataset) -> Floats:
@@ -187,6 +168,19 @@ def _measure_doubt(proba: Floats) -> Floats:
     return 1 - (first.astype(np.float64) - second)
 
 
+def _describe(
+    proba: Floats, votes: Floats, n_alike: Ints, classes: NDArray[np.generic]
+) -> pd.DataFrame:
+    columns = {
+        "likely_class": classes[proba.argmax(axis=1)],
+        "probability": proba.max(axis=1).astype(np.float64),
+        "reason": [
+            _explain(*row, classes) for row in zip(proba, votes, n_alike.tolist(), strict=True)
+        ],
+    }
+    return pd.DataFrame(columns)
+
+
 def _explain(proba: Floats, votes: Floats, n_alike: int, classes: NDArray[np.generic]) -> str:
     support = np.where(np.arange(len(classes)) == proba.argmax(), -1, proba + votes)
     rival = support.argmax()
@@ -195,5 +189,5 @@ def _explain(proba: Floats, votes: Floats, n_alike: int, classes: NDArray[np.gen
     elif support[rival] >= _LEAST_DOUBT:
         reason = f"It may also be of class {classes[rival]}."
     else:
-        reason = "It is in little doubt, but the rows in more doubt are covered."
+        reason = "It is in little doubt, but no earlier pick stands for it well."
     return reason + (f" It stands for {count(n_alike, 'similar row')}." if n_alike else "")

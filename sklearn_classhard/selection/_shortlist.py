@@ -27,27 +27,23 @@ def make_shortlist(
     size: int,
     mark_junk: Callable[[Ints], Marks],
     mark_copies: Callable[[Ints], Marks],
-    after: Ints | None = None,
 ) -> tuple[Ints, list[str]]:
     """Return up to `size` rows from the front of a ranking, and notes on those that were skipped.
 
-    They start with the rows `after`, which have passed already. Both checks are costly, so they see
-    no more of the pool than they must.
+    Both checks are costly, so they see no more of the pool than they must.
     """
-    kept, n_seen, n_junk, n_copies = ranked[:0] if after is None else after, 0, 0, 0
-    ranked, n_passed = ranked[~np.isin(ranked, kept)], len(kept)
+    kept, n_seen, n_junk, n_copies = ranked[:0], 0, 0, 0
     while n_seen < len(ranked) and len(kept) < 0.9 * size:
         # The steps grow, so that a pool full of junk takes few of them.
         rows = ranked[n_seen : n_seen + max(size, min(n_seen, _MOST_AT_ONCE))]
         is_junk = mark_junk(rows)
         kept = np.r_[kept, rows[~is_junk]]
         is_copy = mark_copies(kept)
-        is_copy[:n_passed] = False
         kept = kept[~is_copy]
         n_seen, n_junk = n_seen + len(rows), n_junk + int(is_junk.sum())
         n_copies += int(is_copy.sum())
     notes = [
-        f"Of the {count(n_seen, 'row')} in most doubt, skipped {n_skipped:,} {reason}."
+        f"Of the {count(n_seen, 'row')} that ranked first, skipped {n_skipped:,} {reason}."
         for n_skipped, reason in ((n_copies, "as near-copies"), (n_junk, "as unlike any class"))
         if n_skipped
     ]

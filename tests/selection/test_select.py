@@ -54,6 +54,15 @@ def test_rows_at_the_border_are_chosen_by_the_pools_index():
         assert ({*truth} - {likely}).pop() in reason
 
 
+def test_of_two_borders_that_of_a_small_class_gets_most_of_the_budget():
+    X, pool = (np.random.default_rng(seed).uniform(-1, 1, (600, 2)) for seed in (0, 1))
+    y = np.digitize(X[:, 0], [-0.1, 0.8])
+    # Both borders are equally long and equally doubtful.
+    logits = 30 * np.c_[-0.1 - pool[:, 0], np.zeros(600), pool[:, 0] - 0.8]
+    chosen = select_for_labeling(X, y, pool, 12, proba=logits)
+    assert np.mean(pool[chosen.index, 0] > 0.35) > 0.6
+
+
 def test_neither_the_order_of_rows_nor_the_names_of_classes_matter():
     (X, y), (pool, _) = two_clouds(150), two_clouds(200, 1)
     X, pool = pd.DataFrame(X.round()), pd.DataFrame(np.r_[pool, pool].round(1))
@@ -98,7 +107,6 @@ def test_images_skip_copies_and_noise():
     chosen = select_for_labeling(X, digits.target[:120], pool, 50)
     assert chosen.index.max() < 140
     assert chosen.index.is_unique
-    assert list(chosen["reason"].str.contains("at random")) == [False, True] * 25
 
 
 def test_the_users_probabilities_take_the_forecasts_place():
@@ -157,13 +165,13 @@ def test_bad_input_is_refused(change, message):
 
 def test_the_cover_is_that_of_a_plain_greedy_search():
     rng = np.random.default_rng(0)
-    doubts, likenesses = rng.random(40), rng.random((40, 5))
+    weights, likenesses = rng.random(40), rng.random((40, 5))
     neighbors = (np.arange(40)[:, None] + [1, 2, 5, 11, 23]) % 40
     matrix = np.eye(40)
     np.put_along_axis(matrix, neighbors, likenesses, axis=1)
     settled, expected = np.zeros(40), []
     for _ in range(12):
-        worth = doubts * (doubts @ np.maximum(matrix - settled[:, None], 0))
+        worth = weights @ np.maximum(matrix - settled[:, None], 0)
         expected.append(worth.argmax())
         settled = np.maximum(settled, matrix[:, expected[-1]])
-    assert cover_greedily(doubts, neighbors, likenesses, 12)[0].tolist() == expected
+    assert cover_greedily(weights, neighbors, likenesses, 12)[0].tolist() == expected
