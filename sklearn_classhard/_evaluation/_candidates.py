@@ -119,20 +119,23 @@ class GivenTimes(ColumnTimes):
 class FileOrder(Candidate):
     """The rows that are close in the input.
 
-    If it is sorted by class, `spans` has the first and the last id of each class, and a row's time
-    is its place within its class.
+    If it is sorted by class or by a category, stretches of it would hold out whole ones. A row's
+    time is then its place within its section, from 0 to 1, and `places` has those by ascending id.
     """
 
-    spans: pd.DataFrame | None = None
+    places: pd.Series | None = None
 
     alarm = "order"
 
     def apply(self, dataset: Dataset) -> Dataset:
         """Make the rows' positions their times."""
         times = dataset.ids.astype(np.float64)
-        if self.spans is not None:
-            spans = self.spans.reindex(dataset.labels)
-            times = ((times - spans["min"]) / (spans["max"] - spans["min"] + 1)).to_numpy()
+        if self.places is not None:
+            known = self.places.index.to_numpy()
+            # Rows beyond the known ones, such as test rows, are earlier or later than all of those.
+            beyond = (times - times.clip(known[0], known[-1])) / len(known)
+            within = np.interp(times, known, self.places)
+            times = np.where(beyond == 0, within, beyond + (beyond > 0))
         return replace(dataset, times=pd.Series(times, dataset.table.index))
 
     def suits(self, dataset: Dataset) -> bool:

@@ -14,8 +14,9 @@ from ..embedding import fit_space
 from ..forecast import ClassBiasForecaster, Surrogate
 from ._candidates import Candidate, ColumnGroups, FileOrder
 from ._features import Features
+from ._file_order import list_file_order
 from ._folds import Ties
-from ._screens import list_candidates, list_file_order, number_values
+from ._screens import list_candidates, number_values
 from ._stretches import cut_blocks, cut_stretches, place_in_time
 
 TRIAL_ROWS = 1200

@@ -8,13 +8,14 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from .._data import LabeledData, holds_objects, is_text_column, make_similarity, take_rows
-from .._utils import Floats, Ints, Marks, Rows
+from .._data import LabeledData, holds_objects, is_text_column
+from .._utils import Floats, Ints
 from ..datasets import Dataset, Role, is_named_like_a_code, is_whole
 from ..embedding import TableSpace
-from ._candidates import Candidate, ColumnGroups, ColumnTimes, FileOrder, StemGroups, split_names
+from ._candidates import Candidate, ColumnGroups, ColumnTimes, StemGroups, split_names
+from ._file_order import list_file_order
+from ._likeness import N_PAIRS, SCREENED_ROWS, share_nearer
 
-_SCREENED_ROWS = 20_000
 _MOST_UNNAMED = 50  # a table with more columns of whole numbers holds counts or pixels
 _MOST_COLUMNS_TRIED, _MOST_STEMS_TRIED, _MOST_DATES_TRIED = 3, 2, 2
 _MOST_NAME_PARTS, _MOST_COMPARED = 6, 32
@@ -22,10 +23,6 @@ _LEAST_LIKENESS = 0.1
 
 _TIME_STAMP = re.compile(r"(?i)time_?stamp|date_?time|(^|[\W_])(date|epoch|unix_?time)$")
 _FEWEST_TIMES = 10
-
-_N_PAIRS = 600
-_CLEAR = 3.5  # standard errors
-_SHORT_LAG = 8
 
 
 def list_candidates(rows: Dataset, data: LabeledData, *, sees_columns: bool) -> Iterator[Candidate]:
@@ -78,7 +75,7 @@ def _list_group_columns(
 def _list_codes(table: pd.DataFrame, data: LabeledData, *, sees_columns: bool) -> list[Hashable]:
     """Return the columns that are named like identifiers, and then those that behave like one."""
     distinct = data.distinct
-    sample = table.iloc[distinct[:: ceil(len(distinct) / _SCREENED_ROWS)]]
+    sample = table.iloc[distinct[:: ceil(len(distinct) / SCREENED_ROWS)]]
     named, unnamed = [], []
     for name, column in sample.items():
         is_text = not pd.api.types.is_numeric_dtype(column) and column.dtype.kind not in "mM"
@@ -148,9 +145,9 @@ def _measure_likeness(column: pd.Series, columns: list[tuple[Ints, Floats]]) -> 
 def _list_stems(rows: Dataset, free: list[Hashable], data: LabeledData) -> list[Candidate]:
     """Return the parts of names that rows share which are alike, those of the most alike first."""
     likeness: dict[Candidate, float] = {}
-    sample = np.arange(min(len(rows), _SCREENED_ROWS))
-    if len(rows) > _SCREENED_ROWS:  # runs of sorted names, or few would share a stem
-        sample = np.flatnonzero(np.arange(len(rows)) // 500 % ceil(len(rows) / _SCREENED_ROWS) == 0)
+    sample = np.arange(min(len(rows), SCREENED_ROWS))
+    if len(rows) > SCREENED_ROWS:  # runs of sorted names, or few would share a stem
+        sample = np.flatnonzero(np.arange(len(rows)) // 500 % ceil(len(rows) / SCREENED_ROWS) == 0)
     for name in rows.columns(Role.IDENTIFIER, Role.FILE):
         column = rows.table[name]
         if name not in free or column.dtype.kind != "O":
@@ -171,7 +168,7 @@ def _list_stems(rows: Dataset, free: list[Hashable], data: LabeledData) -> list[
                 continue
             sizes.add(groups.max() + 1)
             own, mate, other = _pair_with_mates(groups, part_data)
-            share = _share_nearer(rows.inputs, chosen[own], chosen[mate], chosen[other])
+            share = share_nearer(rows.inputs, chosen[own], chosen[mate], chosen[other])
             if share:
                 likeness[StemGroups(name, start, stop)] = share
     return sorted(likeness, key=likeness.__getitem__, reverse=True)
@@ -183,20 +180,8 @@ def _pair_with_mates(groups: Ints, data: LabeledData) -> tuple[Ints, Ints, Ints]
     table = pd.DataFrame({"row": rows, "group": groups[rows], "code": data.codes[rows]})
     table["mate"] = table.groupby(["group", "code"])["row"].shift(-1)
     table["other"] = table.groupby("code")["row"].shift(1)
-    own, mate, other = table[["row", "mate", "other"]].dropna().to_numpy(np.int64)[:_N_PAIRS].T
+    own, mate, other = table[["row", "mate", "other"]].dropna().to_numpy(np.int64)[:N_PAIRS].T
     return own, mate, other
-
-
-def _share_nearer(X: Rows, own: Ints, mate: Ints, other: Ints) -> float:
-    """Return how often a row is nearer to its mate than to another, or 0 if that is chance."""
-    if len(own) < _CLEAR**2:
-        return 0
-    rows, places = np.unique([own, mate, other], return_inverse=True)
-    points = make_similarity(take_rows(X, rows), np.arange(len(rows))).sketch[places.reshape(3, -1)]
-    to_mate, to_other = np.linalg.norm(points[1:] - points[0], axis=2)
-    signs = np.sign(to_other - to_mate)
-    is_clear = signs.sum() > _CLEAR * np.sqrt(np.count_nonzero(signs))
-    return float(signs.mean() + 1) / 2 if is_clear else 0
 
 
 def _list_dates(rows: Dataset, free: list[Hashable], data: LabeledData) -> list[Candidate]:
@@ -209,66 +194,9 @@ def _list_dates(rows: Dataset, free: list[Hashable], data: LabeledData) -> list[
             continue
         # A date in which each class has a period of its own is a leak, which is sought elsewhere.
         by_date = data.order[np.argsort(column.rank().to_numpy()[data.order], kind="stable")]
-        if rows.roles[name] is Role.FEATURE and _come_by_class(data.codes[by_date]):
+        n_changes = np.count_nonzero(np.diff(data.codes[by_date]))
+        if rows.roles[name] is Role.FEATURE and n_changes < 3 * len(data.classes):
             continue
         if column.notna().mean() > 0.9 and column.nunique() >= _FEWEST_TIMES:
             agreement[ColumnTimes(name)] = abs(np.sign(column.rank().diff()).mean())
     return sorted(agreement, key=agreement.__getitem__, reverse=True)
-
-
-def _come_by_class(codes: Ints) -> bool:
-    """Whether the rows of each class stand together, or nearly so."""
-    return bool(np.count_nonzero(np.diff(codes)) < 3 * (codes.max() + 1))
-
-
-def list_file_order(rows: Dataset, data: LabeledData, *, sees_columns: bool) -> list[Candidate]:
-    """Return the order if a row is more like the next of its class than like a later one.
-
-    Rows that are sorted by a feature are alike too, but no more so than rows a few places apart.
-    """
-    if sees_columns:
-        rows = rows.with_matrix_as_columns()
-    distinct = np.sort(data.distinct)
-    codes, X = data.codes[distinct], rows.inputs
-    is_by_class = _come_by_class(codes)
-    lags = np.bincount(codes)[codes] // 2
-    if sees_columns:
-        is_key = _mark_sort_keys(X, data.codes if is_by_class else np.zeros(len(data), np.int64))
-        # Who keeps a column that the rows are sorted by has said that its rows may vouch.
-        if is_key.all() or X.columns[is_key].isin(rows.choices.keep).any():
-            return []
-        if is_key.any():
-            X, lags = X.loc[:, ~is_key], np.minimum(lags, _SHORT_LAG)
-    by_class = np.argsort(codes, kind="stable")
-    first, later = np.arange(len(codes)), np.arange(len(codes)) + lags[by_class]
-    is_usable = (later > first + 1) & (later < len(codes))
-    is_usable[is_usable] = codes[by_class][later[is_usable]] == codes[by_class][is_usable]
-    chosen = np.flatnonzero(is_usable)[:: is_usable.sum() // _N_PAIRS + 1]
-    sequence = distinct[by_class]
-    if not _share_nearer(X, sequence[chosen], sequence[chosen + 1], sequence[later[chosen]]):
-        return []
-    spans = pd.Series(rows.ids).groupby(rows.labels).agg(["min", "max"]) if is_by_class else None
-    return [FileOrder(None, spans)]
-
-
-def _mark_sort_keys(table: pd.DataFrame, runs: Ints) -> Marks:
-    """Mark the columns by which a table is sorted, within each run of equal numbers in `runs`."""
-    step = ceil(len(table) / _SCREENED_ROWS)
-    values = np.column_stack([_as_ranks(column) for _, column in table.iloc[::step].items()])
-    steps = np.sign(np.nan_to_num(np.diff(values, axis=0)))
-    is_inside, is_key = np.diff(runs[::step]) == 0, np.zeros(table.shape[1], bool)
-    while is_inside.mean() > 0.25:
-        n_up, n_down = (np.sum(steps[is_inside] == sign, axis=0) for sign in (1, -1))
-        is_sorted = np.minimum(n_up, n_down) < 0.02 * np.maximum(n_up, n_down)
-        if not is_sorted.any():
-            break
-        is_key |= is_sorted
-        is_inside &= ~steps[:, is_sorted].any(axis=1)
-    return is_key
-
-
-def _as_ranks(column: pd.Series) -> pd.Series:
-    """Return numbers that rise if the column is sorted. Words may be sorted in any order."""
-    if column.dtype.kind == "O":
-        return pd.Series(pd.factorize(column, use_na_sentinel=False)[0])
-    return column.rank()

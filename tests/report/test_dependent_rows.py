@@ -285,3 +285,26 @@ def test_a_few_groups_are_not_taken_for_useless_features():
     report = make_report(X, y, groups=groups)
     assert "the rows come in few groups" in report.alarms["guessing"]
     assert report.findings["What to try"].startswith("Collect rows from more groups")
+
+
+@pytest.mark.parametrize("n_flipped", [10, 90])
+def test_wrong_labels_do_not_make_a_series_of_a_file_that_is_sorted_by_class(n_flipped):
+    rng, truth = np.random.default_rng(0), np.arange(N) // 150
+    # The classes are far apart, and the rows of each drift a little.
+    X = 6 * np.eye(6)[truth] + series()[0].to_numpy() / 4
+    y = truth.copy()
+    y[rng.choice(N, n_flipped, replace=False)] = rng.integers(6, size=n_flipped)
+    dataset = make_dataset(X, y)
+    recall = make_plan(dataset, features_of(dataset)).fit_forecaster().class_accuracy_
+    assert_allclose(recall, recall_score(y, truth, average=None), atol=0.03)
+
+
+def test_stretches_do_not_hold_out_the_category_that_a_file_is_sorted_by():
+    X, _ = series()
+    X["site"] = np.repeat(list("abcde"), N // 5)
+    X["sign"] = np.random.default_rng(0).choice([-1, 1], N)
+    y = (X["sign"] > 0) ^ X["site"].isin(["b", "d"])  # no site can be learnt from the others
+    dataset = make_dataset(X, y)
+    plan = make_plan(dataset, features_of(dataset))
+    assert plan.trial is None
+    assert plan.fit_forecaster().class_accuracy_.min() > 0.9
