@@ -140,6 +140,10 @@ class Trials:
         effects = curves.effects(factors)[codes]
         if min(least + learnt, low, effects.mean()) <= 0 or learnt < LEAST_GAIN:
             return None
+        recall = 1 - self.causes.errors
+        is_loser = (effects <= -LEAST_GAIN) & (self.data.sizes >= FEWEST_ROWS)
+        if np.any((recall + effects)[is_loser] < recall[helped].mean()):  # a new hardest class
+            return None
         most = np.lexsort([training.class_ranks, -added])[:_MOST_NAMED]
         shares = join(f"{added[c]:,} of {quoted(training.classes[c])}" for c in most if added[c])
         advice = (

@@ -81,30 +81,48 @@ class LearningCurves:
 
     def effects(self, factors: Floats | float) -> Floats:
         """Return the change in each class's recall with `factors` times the rows."""
-        won = self.contests.count_wins(np.broadcast_to(factors, self.sizes.shape))
-        decay = self.error_at(factors) / np.maximum(self.errors, 1e-12)
-        won = won.clip(self.errors - 1, self.errors)
-        return won + (self.errors - won.clip(min=0)) * (1 - decay)
+        won, learnt_share = self._count_won(factors), 1 - self._decay(self._pool(factors))
+        return won + (self.errors - won.clip(min=0)) * learnt_share
 
     def gain(
         self, factors: Floats | float, weights: Floats, *, counts_won_rows: bool = True
     ) -> tuple[float, float, float]:
         """Return the gain in a weighted mean of the recalls, with its 95% interval.
 
-        A class that grows faster than its rivals also wins rows from them.
+        A class that grows faster than its rivals wins rows from them, as it would by a lower
+        threshold. What it learns repairs a share of the errors that are then left.
         """
+        won_by_class, factors = self._count_won(factors), self._pool(factors)
+        left = weights * (self.errors - won_by_class.clip(min=0))
+        won = float(weights @ won_by_class) if counts_won_rows else 0.0
         own = np.sqrt(np.maximum(0, self.slope_stds**2 - self.common_std**2))
-        expected = self.error_at(factors)
-        learnt = float(weights @ (self.errors - expected))
-        won = float(weights @ self.effects(factors)) - learnt if counts_won_rows else 0.0
-        by_class = weights * (self.error_at(factors, -own) - expected)
+        expected = self._decay(factors)
+        by_class = left * (self._decay(factors, -own) - expected)
         reaches = []
         for sign in (-1, 1):
-            common = weights @ (expected - self.error_at(factors, sign * _Z * self.common_std))
+            common = left @ (expected - self._decay(factors, sign * _Z * self.common_std))
             # Models differ in how much a class's size sways them.
             reaches.append(sqrt(common**2 + _Z**2 * by_class @ by_class + (won / 2) ** 2))
-        gain = learnt + won
+        gain = won + float(left @ (1 - expected))
         return gain, gain - reaches[0], min(gain + reaches[1], float(weights @ self.errors))
+
+    def _decay(self, factors: Floats | float, shift: Floats | float = 0.0) -> Floats:
+        """Return the share of each class's errors that stays."""
+        return self.error_at(factors, shift) / np.maximum(self.errors, 1e-12)
+
+    def _pool(self, factors: Floats | float) -> Floats:
+        """Return the growth of all classes alike that would teach each class as much.
+
+        A border is learnt from both sides, as a difference of means is: its variance goes with the
+        sum of the reciprocals of the two sizes.
+        """
+        rivals = self._rates / self._rates.sum(axis=1, keepdims=True)
+        before, after = 1 / self.sizes, 1 / (self.sizes * factors)
+        return (before + rivals @ before) / (after + rivals @ after)
+
+    def _count_won(self, factors: Floats | float) -> Floats:
+        won = self.contests.count_wins(np.broadcast_to(factors, self.sizes.shape))
+        return won.clip(self.errors - 1, self.errors)
 
     def to_frame(self, classes: pd.Index, margins: tuple[Floats, Floats]) -> pd.DataFrame:
         """List the points of each class. `margins` reach from today's recall to its interval."""
@@ -168,8 +186,7 @@ class LearningCurves:
     def repairable(self) -> Floats:
         """The share of each class's errors that would go if it did not lack rows."""
         factors = np.clip(self.rival_sizes / self.sizes, MORE_ROWS, max(FACTORS))
-        decay = self.error_at(factors) / np.maximum(self.errors, 1e-12)
-        return 1 - decay * np.where(self.is_outnumbered, self.even_shares, 1)
+        return 1 - self._decay(factors) * np.where(self.is_outnumbered, self.even_shares, 1)
 
     @property
     def hardest(self) -> Ints:

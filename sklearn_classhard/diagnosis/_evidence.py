@@ -145,10 +145,10 @@ class _Explanation:
         if curves.is_outnumbered[code]:
             return (
                 f"It has {count(curves.sizes[code], 'distinct training row')}, against about "
-                f"{curves.rival_sizes[code]:,.0f} in the classes that it is taken for. More rows, "
-                f"or more weight, would repair about {curves.repairable[code]:.0%} of the "
-                "forecast's errors on it.",
-                f"Give {self.label} more weight, which is free, before you collect more of it.",
+                f"{curves.rival_sizes[code]:,.0f} in the classes that it is taken for. More rows "
+                "and a threshold that favours it would together repair about "
+                f"{curves.repairable[code]:.0%} of the forecast's errors on it.",
+                f"Try more weight for {self.label}, which is free, before you collect more of it.",
             )
         return (
             f"The forecast's accuracy on it is still rising: {MORE_ROWS} times the rows would "

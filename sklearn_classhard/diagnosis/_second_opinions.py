@@ -54,12 +54,15 @@ def find_better_models(subject: Subject) -> BetterModels:
     leads *= (leads > bar * np.array([each.error for each in contests])) & (leads >= _LEAST_GAP)
     # A lead on equal terms says more than one that other thresholds may have bought.
     is_fair = np.array([each.terms is not Terms.AS_GIVEN for each in contests])
+    # Thresholds do not favour the rivals of a class that is served as well as they are.
+    recall = subject.outcome.recall.to_numpy()
+    leads[~is_fair] *= recall.mean() - recall >= _LEAST_GAP / 2
     best = np.argmax(leads * np.where(is_fair, 2, 1)[:, None], axis=0)
     return BetterModels([contests[place] for place in best], leads[best, np.arange(n_classes)])
 
 
 def _hold_contests(subject: Subject) -> Iterator[Contest]:
-    data, outcome, rows = subject.data, subject.outcome, subject.data.distinct
+    data, outcome, rows = subject.data, subject.outcome, subject.data.order
     codes, is_right, n_classes = data.codes[rows], outcome.is_right[rows], len(data.classes)
 
     def judge(rival: str, terms: Terms, theirs: Marks, own: Marks) -> Contest:

@@ -156,10 +156,9 @@ def _describe_threshold(facts: pd.Series, recall: pd.Series) -> str:
     )
     if np.ptp(recall) < _LEAST_GAP:
         return text
-    verdict = "only" if facts["is_only_threshold"] else "not only"
     cost = "" if facts["is_only_threshold"] else ", which is well under their mean today"
     return (
-        f"The gap is {verdict} a matter of the threshold: if {quoted(recall.index[1])} is named "
-        f"wherever its probability is over {facts['threshold']:.3g}, both classes have an accuracy "
-        f"of about {facts['recall']:.0%}{cost}. {text}"
+        f"If {quoted(recall.index[1])} is named wherever its probability is over "
+        f"{facts['threshold']:.3g}, both classes have an accuracy of about {facts['recall']:.0%}"
+        f"{cost}. {text}"
     )

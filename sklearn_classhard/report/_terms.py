@@ -4,7 +4,7 @@ import pandas as pd
 
 CAUSE_MEANINGS = {
     "overlap": "Rows of other classes look the same to every model that was tried.",
-    "few_rows": "More rows of the class, or more weight on it, would repair these errors.",
+    "few_rows": "More rows of the class, with more weight on it, would repair these errors.",
     "label_noise": "These are wrong labels, or outcomes that come by chance.",
     "subgroup": "The errors gather in one kind of row.",
     "model": "Another model gets these rows right, so the data is not to blame.",

@@ -258,3 +258,26 @@ def test_a_class_that_one_vendor_mislabels_points_to_that_vendor():
     line = ch.ClassDiagnosis().fit(X, y, metadata={"vendor": vendor}).causes_.loc[0]
     assert line["cause"] == "subgroup"
     assert "“1” where vendor = west" in line["remedy"]
+
+
+def test_new_rows_are_credited_with_no_more_than_a_perfect_model_leaves():
+    """At any cost to the larger class, no number of rows beats the best threshold by Bayes."""
+    rng, y = np.random.default_rng(0), (np.arange(4000) < 160).astype(int)
+    X = rng.normal(size=(4000, 3)) + 2 * y[:, None] * [1, 0, 0]
+    diagnosis = ch.ClassDiagnosis().fit(X, y)
+    factors, weights = np.array([1, 12.0]), np.array([0, 1.0])
+    learnt = diagnosis._curves.gain(factors, weights, counts_won_rows=False)[0]
+    cost = 1 - diagnosis.causes_.loc[0, "recall"] - diagnosis._curves.effects(factors)[0]
+    today, best = (
+        np.interp(cost, *roc_curve(y, scores)[:2])
+        for scores in (diagnosis.forecaster_.proba_[:, 1], X[:, 0])
+    )
+    assert learnt < best - today + 0.03
+
+
+def test_a_model_that_serves_all_classes_alike_is_not_blamed_for_its_thresholds():
+    rng, y = np.random.default_rng(0), (np.arange(2000) < 300).astype(int)
+    X = rng.normal(size=(2000, 2)) + y[:, None] * [1.2, 0]
+    even = expit(1.2 * X[:, 0] - 0.72)
+    causes = ch.ClassDiagnosis().fit(X, y, proba=np.c_[1 - even, even]).causes_
+    assert "model" not in causes["cause"].tolist()
