@@ -204,7 +204,8 @@ def _leak(leak: Leak) -> str:
     """Say what the columns decide. No cell is quoted, as it may be private."""
     is_one = len(leak.columns) == 1
     names = name_some(leak.columns, _MOST_LEAKS)
-    subject = f"The column {names} decides" if is_one else f"The columns {names} together decide"
+    verb, what = ("narrow", "down the label") if len(leak.labels) > 1 else ("decide", "the label")
+    subject = f"The column {names} {verb}s" if is_one else f"The columns {names} together {verb}"
     # Rounded down, so that 100% means every row.
     share, accuracy = (f"{int(100 * figure)}%" for figure in (leak.share, leak.accuracy))
     if leak.labels:
@@ -224,6 +225,6 @@ def _leak(leak: Leak) -> str:
         evidence = f"by {source}{rows}, with a mean accuracy of {accuracy} on held-out rows"
     is_it, it = ("Is it", "it") if is_one else ("Are they", "them")
     return (
-        f"{subject} the label {evidence}. {is_it} known in time to be used? If not, the figures "
+        f"{subject} {what} {evidence}. {is_it} known in time to be used? If not, the figures "
         f"below are too good: drop {it} (--drop) and run again."
     )

@@ -120,7 +120,14 @@ def find_leaks(data: LabeledData, seed: int) -> list[Leak]:
 def _choose(rules: list[_Rule], table: _Table) -> list[_Rule]:
     """Keep the rules that decide, and of those that share a column the one that says most."""
     deciding = [rule for rule in rules if rule.error <= _MOST_ERRORS]
-    deciding.sort(key=lambda rule: -_count_by_class(rule.is_right, table).sum().round(1))
+
+    def rank(rule: _Rule) -> tuple[bool, float, int]:
+        # A difference must not blame a second column for what the first does alone. And a mark of
+        # many classes says little of each, so the mark of the few others goes first.
+        n_told = _count_by_class(rule.is_right, table).sum() / max(1, len(rule.classes))
+        return rule.way is Way.DIFFERENCE, -round(n_told, 1), len(rule.classes)
+
+    deciding.sort(key=rank)
     chosen: list[_Rule] = []
     for rule in deciding:
         if all(set(rule.columns).isdisjoint(other.columns) for other in chosen):

@@ -169,3 +169,17 @@ def test_the_order_of_the_rows_changes_nothing():
 def test_a_blank_or_constant_column_is_nothing(column):
     X, y = noise()
     assert search(table(X[:, :1], blank=column), y) == []
+
+
+def test_a_column_that_decides_alone_is_not_named_with_another():
+    X, y = noise(900)
+    spent = np.where(y == 1, 0.1 + np.random.default_rng(1).exponential(100, 900), 0)
+    spent[:30] = 0
+    (leak,) = search(table(X / 100, spent=spent), y)
+    assert leak.columns == ("spent",)
+
+
+def test_a_cell_that_only_one_class_fills_is_told_of_that_class():
+    X, y = noise(600, (0.25,) * 4)
+    (leak,) = search(table(X, force=np.where(y == 3, X[:, 0], np.nan)), y)
+    assert (leak.way, leak.labels) == (Way.FILLED, (3,))
