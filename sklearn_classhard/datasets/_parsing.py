@@ -281,8 +281,10 @@ def _refuse_numbers_with_stray_words(cells: _Cells) -> None:
     """Raise if a few words would turn a column of numbers into hundreds of categories."""
     fits = _spells_a_number(cells.texts)
     is_stray = ~fits & ~_strip_formatting(cells.texts).isin(_NO_NUMBER)
-    are_few = fits.sum() > 10 and is_stray.sum() < 0.2 * fits.sum()
-    are_rare = fits.sum() > 2 and is_stray[cells.codes].mean() < 0.02
+    share = is_stray[cells.codes].mean()
+    # A few dozen numbers beside a common word, such as 1 to 26 and "some", are categories.
+    are_few = fits.sum() > (10 if share < 0.2 else 50) and is_stray.sum() < 0.2 * fits.sum()
+    are_rare = fits.sum() > 2 and share < 0.02
     if is_stray.any() and (are_few or are_rare):
         place = int(np.argmax(is_stray[cells.codes]))
         raise ValueError(

@@ -310,3 +310,9 @@ def test_labels_that_differ_in_case_are_merged_only_if_their_rows_are_alike(gap,
     x = np.random.default_rng(0).normal(size=90) + gap * is_capital
     table = pd.DataFrame({"x": x, "y": np.where(is_capital, "hOd", "hod")})
     assert set(load(tmp_path, table.to_csv(index=False)).y) == classes
+
+
+def test_a_common_word_among_a_few_numbers_is_a_category(tmp_path):
+    years = [*map(str, range(1, 16)), *["some"] * 10] * 4
+    table = pd.DataFrame({"years": years, "x": np.arange(100) / 7, "y": ["a", "b"] * 50})
+    assert load(tmp_path, table.to_csv(index=False), "y").X["years"].astype(str).tolist() == years
