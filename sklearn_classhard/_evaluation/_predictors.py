@@ -275,9 +275,9 @@ def choose_predictor(
         check_option("model", model, MODELS)
         if has_predictions:
             return GivenPredictions(features, max_rows, cv)
-        # On a table the networks are slower than the forecast, and often worse.
+        # The small networks are slower than the forecast, and often worse.
         wants_networks = model != "auto" or n_estimators is not None or checkpoint is not None
-        if quick or (dataset.is_table and not wants_networks):
+        if quick or not wants_networks:
             return Forecast(features, max_rows, cv, is_quick=quick)
         return Networks(
             features, max_rows, cv, run=TrainingRun(model, n_estimators or 10, checkpoint)

@@ -38,13 +38,9 @@ def make_parser() -> argparse.ArgumentParser:
         metavar="COLUMN",
         help="a column that no model sees, by which to look for subgroups that fail; repeatable",
     )
-    group = analyze.add_argument_group(
-        "class bias (by default, from the forecast for a table, and else from small networks)"
-    )
+    group = analyze.add_argument_group("class bias (by default, from the forecast)")
     either = group.add_mutually_exclusive_group().add_argument
-    either(
-        "--quick", action="store_true", help="forecast it, as for a table, and skip the measures"
-    )
+    either("--quick", action="store_true", help="forecast it, and skip the paper's measures")
     either(
         "--predictions",
         type=Path,
@@ -53,7 +49,7 @@ def make_parser() -> argparse.ArgumentParser:
     )
     add = group.add_argument
     add("--model", default="auto", help="auto (default), mlp, patches, lenet or resnet56")
-    add("--members", type=int, metavar="N", help="train so many networks, also on a table")
+    add("--members", type=int, metavar="N", help="train so many networks")
     add(
         "--max-rows",
         type=int,

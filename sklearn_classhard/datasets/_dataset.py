@@ -128,11 +128,6 @@ class Dataset:
         return self.X if self.vectors is None else self.vectors
 
     @property
-    def is_table(self) -> bool:
-        """Whether a person reads the rows as columns, and not as images or as one text each."""
-        return self.X.ndim == 2
-
-    @property
     def known_by(self) -> pd.DataFrame:
         """The columns that name the rows, indexed by the rows' numbers."""
         names = self.columns(Role.FILE) + self.columns(Role.IDENTIFIER)

@@ -164,15 +164,15 @@ def make_report(
         Decisions to apply first: those downloaded from an earlier report on this data, or a table
         of each row's number or identifier with its ``new_label``.
     quick : bool, default=False
-        Whether to forecast the class bias, train no ensemble, and leave out the paper's measures.
-        A table is forecast in any case, unless `model`, `n_estimators` or `checkpoint` is given.
+        Whether to leave out the paper's measures, and train no ensemble. The class bias is forecast
+        in any case, unless `predictions`, `model`, `n_estimators` or `checkpoint` is given.
     predictions : array-like of shape (n_samples,) or (n_samples, n_classes), default=None
         Your own model's labels or probabilities, for rows that it was not trained on. They give the
         class bias, and probabilities give the rows' hardness and the suspect labels too. Columns
         are matched with the classes by name, and rows by index, where they have those.
     model : {"auto", "mlp", "patches", "lenet", "resnet56"} or classifier, default="auto"
-        The ensemble's network. "patches" is the MLP on `PatchEmbedding` features, and the default
-        for images of 16 pixels a side or more. Your own classifier or pipeline is cross-validated,
+        The ensemble's network. "patches" is the MLP on `PatchEmbedding` features, which "auto"
+        takes for images of 16 pixels a side or more. Your own classifier is cross-validated,
         or else trained and scored on the test rows. If it is fitted, it only scores those.
     n_estimators : int, default=None
         The size of the ensemble: by default ten networks, or one of your own model.
@@ -194,7 +194,7 @@ def make_report(
     See Also
     --------
     analyze : The same study as tables, with a choice of models and measures.
-    ClassBiasForecaster : The forecast behind a quick report.
+    ClassBiasForecaster : The forecast behind the default report.
     datasets.load_source : Read a file or a folder as the command does.
 
     Examples

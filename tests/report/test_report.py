@@ -169,5 +169,14 @@ def test_a_gap_that_is_only_the_threshold_comes_with_a_step_that_moves_it(n_rare
     y = (np.arange(500) < n_rare).astype(int)
     X = np.random.default_rng(0).normal(size=(500, 2)) + 0.7 * y[:, None]
     findings = make_report(X, y).findings
-    assert "is only a matter of the threshold" in findings["Why they are hard"]
+    assert "both classes have an accuracy of about" in findings["Why they are hard"]
     assert re.search("Shift the model's decisions|must be served alike", findings["What to try"])
+
+
+def test_texts_get_the_forecast_unless_networks_are_asked_for():
+    words = np.random.default_rng(0).choice([f"word{n}" for n in range(300)], (120, 8))
+    y = np.arange(120) % 3
+    texts = [f"topic{label} {' '.join(row)}" for label, row in zip(y, words, strict=True)]
+    report = make_report(texts, y)
+    assert report.classes["accuracy"].equals(make_report(texts, y, quick=True).classes["accuracy"])
+    assert "forecast without training" in report.findings["How sure that is"]
