@@ -12,7 +12,17 @@ from numpy.typing import NDArray
 from scipy import sparse
 from sklearn.utils.extmath import randomized_svd
 
-from .._utils import Floats, Ints, LazyRows, Matrix, kernel, map_rows, read_blocks, row_blocks
+from .._utils import (
+    Floats,
+    Ints,
+    LazyRows,
+    Marks,
+    Matrix,
+    kernel,
+    map_rows,
+    read_blocks,
+    row_blocks,
+)
 from ._distances import Distance, PowerSumTiles, csr_parts, row_power_sums, sparse_tile
 
 _EPSILON = float(np.finfo(np.float32).eps)
@@ -21,6 +31,7 @@ _UNDERFLOW = 1e-30
 N_DIRECTIONS = 62  # with the own term and the 1, an operand has 64 columns
 MIN_FILTERED_ROWS = 8000
 _MIN_VARIANCE = 0.7
+_COST_OF_A_PAIR = 4  # bounded by itself, in cells of a matrix product
 _NOTHING = np.empty(0, np.int64)
 
 
@@ -104,6 +115,22 @@ class ProductBounds(DenseBounds):
     def _tile(self, queries: Floats, points: Floats) -> Floats:
         return product_tile(queries, points)
 
+    def pairs(self, queries: Ints, points: Ints) -> Floats:
+        """Bound each of these queries with one of these points, as `tile` would."""
+        bounds = _pair_products(*_read(self.queries, queries), *_read(self.points, points))
+        if self.groups is not None:
+            query_groups, point_groups = self.groups
+            bounds[query_groups[queries] == point_groups[points]] = np.inf
+        return bounds
+
+
+def _read(X: Matrix, rows: Ints) -> tuple[Floats, Ints]:
+    """Return an array that holds these rows, and their places in it."""
+    if not isinstance(X, LazyRows):
+        return X, rows
+    distinct, places = np.unique(rows, return_inverse=True)
+    return X[distinct], places
+
 
 class ManhattanBounds(DenseBounds):
     """Manhattan distances summed in float32."""
@@ -148,6 +175,17 @@ def product_tile(queries: Any, points: Any) -> Any:
     left = queries * -2
     left[:, -2], left[:, -1] = 1, queries[:, -2]
     return left @ points.T
+
+
+@kernel(fastmath={"reassoc", "contract"})
+def _pair_products(A: Floats, a_rows: Ints, B: Floats, b_rows: Ints) -> Floats:
+    bounds = np.empty(len(a_rows), np.float32)
+    for pair in range(len(a_rows)):
+        a, b, product = A[a_rows[pair]], B[b_rows[pair]], np.float32(0)
+        for feature in range(len(a) - 2):
+            product += a[feature] * b[feature]
+        bounds[pair] = a[-2] + b[-2] - 2 * product
+    return bounds
 
 
 class ExactBounds(Bounds):
@@ -230,12 +268,20 @@ class BoundingBox(NamedTuple):
     slack: float  # the largest rounding error that was taken off a row's own term
 
 
+class Selection(NamedTuple):
+    """Some rows and columns of a tile. If they `are_paired`, each row goes with one column."""
+
+    rows: Ints
+    columns: Ints
+    are_paired: bool = False
+
+
 class PairFilter:
     """Skips most pairs of points, if a few directions hold most of their variance.
 
     Similar rows are gathered in blocks, and two blocks whose bounding boxes are too far apart need
     no work at all. Since a projection never lengthens a distance, a cheap product in the leading
-    directions then rules out whole rows of the tiles that remain.
+    directions then rules out most cells of the tiles that remain.
 
     `operand` is the `ProductBounds` operand of the rows, or of their projections.
     """
@@ -276,32 +322,30 @@ class PairFilter:
 
     def select(
         self, a: BoundingBox, b: BoundingBox, row_thresholds: Floats, column_thresholds: Floats
-    ) -> tuple[Ints, Ints]:
-        """Return the places in two blocks that may have a cell under either one's threshold."""
+    ) -> Selection:
+        """Return the part of two blocks' tile that may be under either one's threshold."""
         # Other threads go on lowering the thresholds.
         row_thresholds, column_thresholds = row_thresholds.copy(), column_thresholds.copy()
         gap = np.maximum(a.low - b.high, b.low - a.high).clip(min=0)
         if gap @ gap - a.slack - b.slack >= max(row_thresholds.max(), column_thresholds.max()):
-            return _NOTHING, _NOTHING
+            return Selection(_NOTHING, _NOTHING)
         if not self.is_projection:
-            return np.arange(len(a.rows)), np.arange(len(b.rows))
+            return Selection(np.arange(len(a.rows)), np.arange(len(b.rows)))
         tile = product_tile(self.operand[a.rows], self.operand[b.rows])
-        row_hits, column_hits = _count_hits(tile, row_thresholds, column_thresholds)
-        return np.flatnonzero(row_hits), np.flatnonzero(column_hits)
+        is_hit = _mark_hits(tile, row_thresholds, column_thresholds)
+        rows, columns = np.flatnonzero(is_hit.any(axis=1)), np.flatnonzero(is_hit.any(axis=0))
+        if np.count_nonzero(is_hit) * _COST_OF_A_PAIR >= len(rows) * len(columns):
+            return Selection(rows, columns)
+        cells = np.flatnonzero(is_hit)
+        rows = cells // len(b.rows)  # several times as fast as `divmod`, or `nonzero` of a matrix
+        return Selection(rows, cells - rows * len(b.rows), are_paired=True)
 
 
 @kernel()
-def _count_hits(
-    tile: Floats, row_thresholds: Floats, column_thresholds: Floats
-) -> tuple[Ints, Ints]:
-    row_hits, column_hits = np.zeros(tile.shape[0], np.int32), np.zeros(tile.shape[1], np.int32)
+def _mark_hits(tile: Floats, row_thresholds: Floats, column_thresholds: Floats) -> Marks:
+    is_hit = np.empty(tile.shape, np.bool_)
     for row in range(tile.shape[0]):
-        cells, threshold, hits = tile[row], row_thresholds[row], np.int32(0)
+        cells, marks, threshold = tile[row], is_hit[row], row_thresholds[row]
         for column in range(len(cells)):
-            hit = np.int32(
-                (cells[column] < threshold) | (cells[column] < column_thresholds[column])
-            )
-            hits = np.int32(hits + hit)
-            column_hits[column] += hit
-        row_hits[row] = hits
-    return row_hits, column_hits
+            marks[column] = cells[column] < max(threshold, column_thresholds[column])
+    return is_hit

@@ -3,8 +3,9 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from threading import Lock
-from typing import Any, Self
+from typing import Any, Self, cast
 
 import numpy as np
 
@@ -54,12 +55,17 @@ class CandidateHeaps:
             thresholds = np.nextafter(np.partition(tile, size - 1)[:, size - 1], np.float32(np.inf))
         _offer(tile, by_column, places, points, thresholds, self.bounds, self.points)
 
+    def offer_pairs(self, bounds: Floats, places: Ints, points: Ints) -> None:
+        """Offer each of `points` to the heap at one of `places`."""
+        _offer_pairs(bounds, places, points, self.bounds, self.points)
+
     def merged(self, *others: "CandidateHeaps") -> "CandidateHeaps":
         """Combine these heaps with those that the same queries drew from other points."""
-        bounds, points = self.bounds.copy(), self.points.copy()
+        merged = CandidateHeaps(self.rows, self.bounds.copy(), self.points.copy())
         for other in others:
-            _merge(bounds, points, other.bounds, other.points)
-        return CandidateHeaps(self.rows, bounds, points)
+            is_used = other.points >= 0
+            merged.offer_pairs(other.bounds[is_used], is_used.nonzero()[0], other.points[is_used])
+        return merged
 
 
 def scan_on_cpu(bounds: Bounds, rows: Ints, n_candidates: int) -> CandidateHeaps:
@@ -96,19 +102,25 @@ def scan_tiles(
     pairs = np.column_stack([i, j])[np.argsort(priority, stable=True)]
 
     def visit(i: int, j: int) -> None:
-        rows, columns = np.r_[left[i]], np.r_[right[j]]
+        rows, columns, are_paired = np.r_[left[i]], np.r_[right[j]], False
         if pair_filter and point_heaps:
             thresholds = heaps.thresholds[left[i]], point_heaps.thresholds[right[j]]
-            kept_rows, kept_columns = pair_filter.select(left_boxes[i], right_boxes[j], *thresholds)
-            rows, columns = rows[kept_rows], columns[kept_columns]
+            kept = pair_filter.select(left_boxes[i], right_boxes[j], *thresholds)
+            rows, columns, are_paired = rows[kept.rows], columns[kept.columns], kept.are_paired
         if not len(rows):
             return
-        tile = bounds.tile(heaps.rows[rows], points[columns])
+        queries, others = heaps.rows[rows], points[columns]
+        if are_paired:
+            found = cast(ProductBounds, bounds).pairs(queries, others)
+            offer = offer_back = CandidateHeaps.offer_pairs
+        else:
+            found = bounds.tile(queries, others)
+            offer, offer_back = CandidateHeaps.offer, partial(CandidateHeaps.offer, by_column=True)
         with left_locks[i]:
-            heaps.offer(tile, rows, points[columns])
+            offer(heaps, found, rows, others)
         if point_heaps and not (is_same and i == j):
             with right_locks[j]:
-                point_heaps.offer(tile, columns, heaps.rows[rows], by_column=True)
+                offer_back(point_heaps, found, columns, queries)
 
     def visit_all(part: slice) -> None:
         for i, j in pairs[part].tolist():
@@ -176,11 +188,10 @@ def _full_precision(device: Any) -> Iterator[None]:
 
 
 @kernel()
-def _merge(heaps: Floats, points: Ints, bounds: Floats, offered: Ints) -> None:
-    for row in range(heaps.shape[0]):
-        for place in range(heaps.shape[1]):
-            if offered[row, place] >= 0 and bounds[row, place] < heaps[row, 0]:
-                _replace_root(heaps, points, row, bounds[row, place], offered[row, place])
+def _offer_pairs(bounds: Floats, owners: Ints, others: Ints, heaps: Floats, points: Ints) -> None:
+    for pair in range(len(bounds)):
+        if bounds[pair] < heaps[owners[pair], 0]:
+            _replace_root(heaps, points, owners[pair], bounds[pair], others[pair])
 
 
 @kernel()

@@ -77,11 +77,16 @@ def test_no_bound_exceeds_the_true_value(name, power, container):
     bounds = make_bounds(points, points, Distance("manhattan" if power == 1 else "euclidean"))
     truth = (np.abs(X[:, None] - X) ** power).sum(axis=2)
     assert (bounds.tile(np.arange(len(X)), slice(None)) <= truth * bounds.unit).all()
+    if isinstance(bounds, _bounds.ProductBounds):
+        pairs = bounds.pairs(*np.indices(truth.shape).reshape(2, -1))
+        assert (pairs <= truth.ravel() * bounds.unit).all()
 
 
+@pytest.mark.parametrize("cost_of_a_pair", [0, 10**6])
 @pytest.mark.parametrize("metric", ["euclidean", "cosine"])
 @pytest.mark.parametrize("name", ["blobs", "grid", "duplicates", "far_clusters", "outlier", "huge"])
-def test_the_filter_skips_work_but_no_neighbour(name, metric, monkeypatch):
+def test_the_filter_skips_work_but_no_neighbour(name, metric, cost_of_a_pair, monkeypatch):
+    monkeypatch.setattr(_bounds, "_COST_OF_A_PAIR", cost_of_a_pair)
     monkeypatch.setattr(_bounds, "MIN_FILTERED_ROWS", 0)
     monkeypatch.setattr(_bounds, "N_DIRECTIONS", 4)
     X = awkward(name)[0][:, :5].repeat([8, 8, 4, 2, 1], axis=1)
@@ -91,7 +96,8 @@ def test_the_filter_skips_work_but_no_neighbour(name, metric, monkeypatch):
     )
     search = NeighborSearch(X, metric=metric)
     found = weight_matrix(search, 5)
-    assert sum(len(rows) * len(columns) for rows, columns in kept) < 0.9 * 240 * 290 / 2
+    sizes = [len(rows) * (are_paired or len(columns)) for rows, columns, are_paired in kept]
+    assert sum(sizes) < 0.9 * 240 * 290 / 2
     monkeypatch.setattr(_bounds, "MIN_FILTERED_ROWS", 1000)
     assert_array_equal(found, weight_matrix(search, 5))
 
@@ -107,7 +113,7 @@ def test_distant_blocks_are_skipped_but_no_neighbour(name, n_features, monkeypat
         _bounds.PairFilter, "select", lambda *a: kept.append(select(*a)) or kept[-1]
     )
     assert_allclose(weight_matrix(NeighborSearch(X), 5), slow_weight_matrix(X, 5, "euclidean"))
-    assert any(len(rows) == 0 for rows, _ in kept)
+    assert any(len(each.rows) == 0 for each in kept)
 
 
 def test_counts_stand_for_repeated_rows():
