@@ -1,7 +1,8 @@
 """Instance hardness: how likely any learner is to get a row wrong."""
 
 import warnings
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, nullcontext
 from typing import Any
 
 import numpy as np
@@ -18,6 +19,7 @@ from sklearn.neural_network import MLPClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.tree import DecisionTreeClassifier
 from sklearn.utils import Tags
+from threadpoolctl import threadpool_limits
 
 from .._data import LabeledData, check_model_input, check_table
 from .._neighbors import SharedWork
@@ -136,10 +138,7 @@ class _Pool:
         }
         self.scalings: dict[str, Callable[[Floats], Floats]] = {}
         columns = []
-        with warnings.catch_warnings():
-            if self.given is None:  # these warnings are about settings that the user did not choose
-                warnings.simplefilter("ignore", ConvergenceWarning)
-                warnings.filterwarnings("ignore", "n_components > n_samples")
+        with _default_pools_settings() if self.given is None else nullcontext():
             for name, learner in self.learners.items():
                 model_input = data.with_rows(shape_for(learner.estimator, data.X))
                 proba = learner.fit_probabilities(model_input)
@@ -202,6 +201,16 @@ class _RidgeWithProbabilities(RidgeClassifier):
         """Return a softmax of the scores, which lie about -1 and 1."""
         scores = self.decision_function(X)
         return softmax(2 * (np.c_[-scores, scores] if scores.ndim == 1 else scores), axis=1)
+
+
+@contextmanager
+def _default_pools_settings() -> Iterator[None]:
+    # These learners take many small steps, in which threads spend more time waiting than working.
+    with threadpool_limits(1), warnings.catch_warnings():
+        # These warnings are about settings that the user did not choose.
+        warnings.simplefilter("ignore", ConvergenceWarning)
+        warnings.filterwarnings("ignore", "n_components > n_samples")
+        yield
 
 
 def _z_scores(work: SharedWork, encoded: Matrix) -> Floats:
