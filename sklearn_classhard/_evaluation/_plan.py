@@ -127,7 +127,7 @@ class EvaluationPlan:
     def fit_forecaster(self) -> ClassBiasForecaster:
         """Return the forecast of the training rows, and of the test rows if those are scored."""
         test = self.test if self.is_on_test else None
-        return self.features.make_forecaster().fit(self.training, None, test)
+        return self.features.make_forecaster()._fit(self.training, None, test, will_refit=True)
 
     def hold_out(self, rows: Dataset) -> TestRows:
         """Return other rows as the models get them, with the training rows that vouch for them."""

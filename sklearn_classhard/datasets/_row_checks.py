@@ -1,6 +1,7 @@
 """Digests by which a decision knows its row again."""
 
 from collections.abc import Hashable, Iterable, Sequence
+from functools import lru_cache
 from hashlib import sha256
 from itertools import pairwise
 from numbers import Real
@@ -147,8 +148,13 @@ def _digest(cell: Cell) -> str:
         if text.isdecimal():  # the format keeps 15 digits of a long code
             text = f"{float(text):.15g}"
         value = normalize_label(text).encode(errors="replace")
-    key = f"{normalize_name(str(column))} {is_number}".encode(errors="replace")
-    return "".join(sha256(part).hexdigest()[:_DIGITS] for part in (key, value))
+    return _digest_column(str(column), is_number) + sha256(value).hexdigest()[:_DIGITS]
+
+
+@lru_cache(maxsize=4096)
+def _digest_column(name: str, is_number: bool) -> str:
+    key = f"{normalize_name(name)} {is_number}".encode(errors="replace")
+    return sha256(key).hexdigest()[:_DIGITS]
 
 
 def _is_same_row(check: str, cells: Sequence[Cell]) -> bool:

@@ -172,7 +172,8 @@ class ClassDiagnosis(BaseEstimator):
             explained = _read_proba(proba_val, scored, y_val, "proba_val")
             described = _read_metadata(metadata_val, scored, y_val, "metadata_val")
 
-        forecaster = ClassBiasForecaster(**self.get_params(deep=False)).fit(data, None, held_out)
+        forecaster = ClassBiasForecaster(**self.get_params(deep=False))
+        forecaster._fit(data, None, held_out, will_refit=True)
         members = list(forecaster._members.values())
         if users is not None:
             members.append(users[:, : len(data.classes)])

@@ -106,7 +106,8 @@ class Subject:
         """Return the forecast's features of some scored rows."""
         source = self.training if self.held_out is None else self.held_out.data
         X = self.forecaster._check_rows(take_rows(source.X, self.positions[rows]), reset=False)
-        return self.forecaster._surrogate.space.transform(X)
+        fitted = self.positions[rows] if self.held_out is None else np.full(len(rows), -1)
+        return self.forecaster._surrogate.embed(X, fitted)
 
     @cached_property
     def refits(self) -> Refits:

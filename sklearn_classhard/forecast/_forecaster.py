@@ -140,12 +140,26 @@ class ClassBiasForecaster(HardnessTransformer):
         self : object
             The fitted forecaster.
         """
+        return self._fit(X, y, X_val, y_val, groups=groups, groups_val=groups_val)
+
+    def _fit(
+        self,
+        X: Rows,
+        y: ArrayLike | None = None,
+        X_val: Rows = None,
+        y_val: ArrayLike | None = None,
+        *,
+        groups: ArrayLike | None = None,
+        groups_val: ArrayLike | None = None,
+        will_refit: bool = False,
+    ) -> Self:
+        """Do the work of `fit`. With `will_refit`, large matrices are kept for a diagnosis."""
         surrogate = Surrogate(self.embedding, self.max_samples, self.random_state)
         data = as_labeled(X, y, groups, check=partial(self._check_rows, reset=True))
         held_out = as_held_out(
             X_val, y_val, groups_val, data, partial(self._check_rows, reset=False)
         )
-        self.proba_, self.proba_val_ = surrogate.fit(data, held_out)
+        self.proba_, self.proba_val_ = surrogate.fit(data, held_out, will_refit=will_refit)
         self._members, self._members_val = surrogate.members, surrogate.held_out_members
         measure = self._unfitted_copy()
         self._surrogate = measure._surrogate = surrogate

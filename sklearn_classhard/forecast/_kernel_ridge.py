@@ -7,11 +7,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from scipy import sparse
+from scipy.spatial.distance import squareform
 from sklearn.utils.extmath import row_norms
 
 from .._data import column_ranges
 from .._utils import Floats, Ints, Matrix, cholesky, kernel, row_blocks, thread_map
-from ._regions import Region, RegionTree
+from ._regions import RegionTree
 
 # Each kernel is exp(-rate * distance**power), where the mean squared distance is 1.
 _KERNELS = ((0.25, 2), (1, 2), (4, 2), (0.5, 1))
@@ -54,6 +55,8 @@ class KernelRidge:
         Whether many rows may be divided into regions. `suits_regions` says where that is safe.
     keep_folds : bool, default=False
         Whether to keep each fold's own weights, for `score`.
+    keep_kernels : bool, default=False
+        Whether to keep the regions' kernels until `take_kernels` is called.
     kept_out : list of ndarray, default=None
         For each fold, other rows that have no part in its scores.
     withheld : ndarray of shape (n_withheld,), default=None
@@ -77,13 +80,14 @@ class KernelRidge:
         setting: Setting | None = None,
         in_regions: bool = False,
         keep_folds: bool = False,
+        keep_kernels: bool = False,
         kept_out: Sequence[Ints] | None = None,
         withheld: Ints | None = None,
     ) -> None:
         self.center = None if sparse.issparse(features) else features.mean(axis=0, dtype=np.float64)
         lows, highs = column_ranges(features)
         self.extent = float(np.max(highs - lows)) or 1.0  # keeps any units within float32
-        self.features, self.labels = self._centered(features), labels
+        self.features, self.labels = self.center_rows(features), labels
         self.squares = row_norms(self.features, squared=True)
         mean = np.ravel(self.features.mean(axis=0, dtype=np.float64))
         self.unit = max(0, float(2 * (self.squares.mean(dtype=np.float64) - mean @ mean))) or 1.0
@@ -104,26 +108,44 @@ class KernelRidge:
         self.held_out = one_hot.astype(np.float64)
         is_withheld = np.isin(np.arange(len(labels)), [] if withheld is None else withheld)
 
-        def solve_region(region: Region) -> list[Floats]:
+        self._triangles: dict[int, Floats] = {}
+
+        def solve_region(number: int) -> list[Floats]:
+            region = self.regions[number]
             rows = region.members
-            parts: list[slice | Ints] = []
-            system = _System(self.similarities(rows, rows), self.penalty, targets[rows])
-            residuals = []
-            for number, fold in enumerate(folds):
+            matrix = self.similarities(rows, rows)
+            if keep_kernels:
+                self._triangles[number] = squareform(matrix, checks=False)
+            system = _System(matrix, self.penalty, targets[rows])
+            residuals, weights = [], []
+            for place, fold in enumerate(folds):
                 start, stop = rows.searchsorted([fold.start, fold.stop])
-                others = np.flatnonzero(np.isin(rows, kept_out[number] if kept_out else []))
-                parts.append(np.r_[start:stop, others] if len(others) else slice(start, stop))
-                residuals.append(system.residuals(parts[-1])[: stop - start])
+                others = np.flatnonzero(np.isin(rows, kept_out[place] if kept_out else []))
+                part = np.r_[start:stop, others] if len(others) else slice(start, stop)
+                errors = system.residuals(part)
+                residuals.append(errors[: stop - start])
+                if keep_folds:
+                    weights.append(system.weights_without(part, errors))
             self.held_out[rows[region.own]] -= np.concatenate(residuals)[region.own]
-            left_out = [*(parts if keep_folds else []), np.flatnonzero(is_withheld[rows])]
-            return [system.weights_without(part) for part in left_out]
+            part = np.flatnonzero(is_withheld[rows])
+            return [*weights, system.weights_without(part, system.residuals(part))]
 
         # For each region, the weights without each fold if those are kept, and then the usual ones.
-        self.weights = thread_map(solve_region, self.regions)
+        self.weights = thread_map(solve_region, range(len(self.regions)))
+
+    def take_kernels(self) -> list[Floats]:
+        """Return each region's kernel, but for its diagonal. Those that were kept are given up."""
+
+        def take(number: int) -> Floats:
+            if number in self._triangles:
+                return squareform(self._triangles.pop(number))
+            return self.similarities(self.regions[number].members, self.regions[number].members)
+
+        return thread_map(take, range(len(self.regions)))
 
     def score(self, features: Matrix, without: Ints | None = None) -> Floats:
         """Return the scores of new rows, each from a model `without` one fold unless that is -1."""
-        rows = self._centered(features)
+        rows = self.center_rows(features)
         places, scores = self.tree.locate(rows), np.empty((rows.shape[0], len(self.prior)))
         folds = np.full(len(places), -1) if without is None else without
 
@@ -147,7 +169,8 @@ class KernelRidge:
         is_all = np.array_equal(rows, np.arange(len(self.labels)))
         return self.features if is_all else self.features[rows]
 
-    def _centered(self, features: Matrix) -> Matrix:
+    def center_rows(self, features: Matrix) -> Matrix:
+        """Return some rows moved and scaled as `features` are."""
         if self.center is None:
             return sparse.csr_array(features, dtype=np.float64) / self.extent
         centered = np.empty(features.shape, np.float32 if features.shape[1] > _WIDE else np.float64)
@@ -213,14 +236,14 @@ class _System:
 
     def residuals(self, rows: slice | Ints) -> Floats:
         """Return the errors on some rows of the model that lacks them."""
-        # The root is triangular, so a run of its columns starts with zeros.
-        columns = self.root[rows.start if isinstance(rows, slice) else 0 :, rows]
+        # The root is triangular, so its columns start with zeros.
+        first = rows.start if isinstance(rows, slice) else rows.min(initial=len(self.root))
+        columns = self.root[first:, rows]
         return np.linalg.solve((columns.T @ columns).astype(np.float64), self.weights[rows])
 
-    def weights_without(self, rows: slice | Ints) -> Floats:
-        """Return the weights of the model that lacks some rows."""
-        change = self.root[:, rows] @ self.residuals(rows).astype(np.float32)
-        return self.weights - self.root.T @ change
+    def weights_without(self, rows: slice | Ints, residuals: Floats) -> Floats:
+        """Return the weights of the model that lacks some rows, which have these `residuals`."""
+        return self.weights - self.root.T @ (self.root[:, rows] @ residuals.astype(np.float32))
 
     def squared_error(self, parts: Sequence[Ints]) -> float:
         """Return the error of the rows left out alone, or with the others of their part."""

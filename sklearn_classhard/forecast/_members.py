@@ -62,6 +62,7 @@ def fit_kernel(
     keep_folds: bool,
     setting: Setting | None = None,
     in_regions: bool = False,
+    keep_kernels: bool = False,
 ) -> Member:
     """Fit kernel ridge regression. The options are those of `KernelRidge`."""
     model = KernelRidge(
@@ -72,6 +73,7 @@ def fit_kernel(
         setting=setting,
         in_regions=in_regions,
         keep_folds=keep_folds,
+        keep_kernels=keep_kernels,
         kept_out=sample.kept_out,
         withheld=sample.withheld,
     )

@@ -24,6 +24,8 @@ class Panel:
         The blocks of all distinct rows, which say whether a kernel may be solved in regions.
     keep_folds : bool
         Whether other rows will be scored without a fold.
+    will_refit : bool
+        Whether `Refits` will follow, so that kernels of many features are worth keeping for it.
     is_tuned : bool
         Whether each kernel is chosen to suit the rows, which takes most of a small panel's time.
 
@@ -43,6 +45,7 @@ class Panel:
         blocks: Ints,
         *,
         keep_folds: bool,
+        will_refit: bool,
         is_tuned: bool,
     ) -> None:
         self.views, self.members = dict(views), dict[str, Member]()
@@ -56,7 +59,9 @@ class Panel:
                 )
                 self.views[TREES] = view
             else:
-                self.members[name] = fit_kernel(features, sample, setting=setting, **options)
+                self.members[name] = fit_kernel(
+                    features, sample, setting=setting, keep_kernels=will_refit, **options
+                )
         # Beside texts, the trees see other columns than the kernels do, so there is no race.
         columns = find_plain_columns(view.space)
         if columns is not None and columns is not view.space:

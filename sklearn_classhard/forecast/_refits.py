@@ -47,7 +47,8 @@ class Refits:
     def scores(self, is_trained: Marks) -> Floats:
         """Return each row's scores, by class rank, from models of the marked rows.
 
-        They are on the scale of probabilities, but not calibrated, and may lie beyond 0 and 1.
+        Only those of the other rows have a meaning. They are on the scale of probabilities, but not
+        calibrated, and may lie beyond 0 and 1.
         """
         return self._mix([model.refit(is_trained) for model in self._models])
 
@@ -60,10 +61,10 @@ class _KernelRefits:
 
     def __init__(self, model: KernelRidge) -> None:
         self.labels, self.regions, self.penalty = model.labels, model.regions, model.penalty
-        self.kernels = thread_map(lambda c: model.similarities(c.members, c.members), self.regions)
+        self.kernels = model.take_kernels()
 
     def refit(self, is_trained: Marks) -> Floats:
-        """Return each row's scores from a model of the marked rows."""
+        """Return each row's scores from a model of the marked rows. Theirs mean nothing."""
         one_hot = np.eye(self.labels.max() + 1, dtype=np.float32)[self.labels]
         prior = one_hot[is_trained].mean(axis=0)
         answers = np.tile(prior, (len(self.labels), 1))

@@ -13,11 +13,12 @@ from .._data import (
     assign_folds,
     draw_by_class,
     pool_duplicates,
+    stack_rows,
     take_rows,
 )
-from .._utils import Floats, Ints, Rows, draw_seed, progress_bar, row_blocks
+from .._utils import Floats, Ints, Matrix, Rows, draw_seed, progress_bar, row_blocks
 from ..embedding import Embedding, check_embedding, is_transformer
-from ._kernel_ridge import suits_regions
+from ._kernel_ridge import KernelRidge, suits_regions
 from ._panel import Panel
 from ._sample import FoldedSample
 from ._views import Inputs, View, fit_views
@@ -66,12 +67,13 @@ class Surrogate:
         held_out: HeldOutRows | None,
         shuffled: Ints | None = None,
         *,
+        will_refit: bool = False,
         is_tuned: bool = True,
     ) -> tuple[Floats, Floats | None]:
         """Return the probabilities of the rows, out of fold, and those of the held-out rows.
 
         The sample is taken from the front of `shuffled`, which is by default the distinct rows in a
-        random order. Without `is_tuned`, the kernels have fixed settings, which is far quicker.
+        random order. The options are those of `Panel`.
         """
         self.ranks = data.class_ranks
         fold_of_row = None if data.folds is None else data.folds.fold_of_row
@@ -108,6 +110,7 @@ class Surrogate:
             views,
             data.blocks[distinct],
             keep_folds=keep_folds,
+            will_refit=will_refit,
             is_tuned=is_tuned,
         )
 
@@ -154,6 +157,22 @@ class Surrogate:
     def predict_without(self, X: Rows | LabeledData, folds: Ints) -> Floats:
         """Return new rows' probabilities, each from the models that lack one of the given folds."""
         return self.answer(X, self._fold_names.get_indexer(folds)).proba
+
+    def embed(self, X: Rows, fitted_indices: Ints) -> Matrix:
+        """Return some rows' features in `space`, up to a shift and a scale.
+
+        Those of the sample, which `fitted_indices` point to, are not worked out again.
+        """
+        member = next(iter(self.panel.members.values()))
+        model, places = member.model, pd.Index(self.sample).get_indexer(fitted_indices)
+        if not (isinstance(model, KernelRidge) and member.is_whole):
+            return self.space.transform(X)
+        known, new = np.flatnonzero(places >= 0), np.flatnonzero(places < 0)
+        features = model.features[places[known]]
+        if len(new):
+            others = model.center_rows(self.space.transform(take_rows(X, new)))
+            features = stack_rows(features, others)
+        return features[np.argsort(np.r_[known, new])]
 
     def _fill(self, answers: dict[str, Floats], inputs: Inputs, rows: Ints, without: Ints) -> None:
         """Score rows outside the sample, whose features are never all held at once."""

@@ -6,6 +6,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.optimize import minimize_scalar
+from scipy.spatial.distance import pdist
 from threadpoolctl import threadpool_limits
 
 from sklearn_classhard import ClassBiasForecaster
@@ -183,3 +184,18 @@ def test_the_trees_print_nothing_from_any_thread(capfd):
     with threadpool_limits(2):
         ClassBiasForecaster().fit(X, (X[:, 0] > 0).astype(int) + (X[:, 1] > 1))
     assert capfd.readouterr() == ("", "")
+
+
+def test_kept_kernels_and_features_equal_those_worked_out_again():
+    X, y = blobs(150, 4)
+    kept, plain = (
+        ClassBiasForecaster("passthrough", max_samples=100)._fit(X, y, will_refit=will)._surrogate
+        for will in (True, False)
+    )
+    is_trained = Refits(plain).may_train(0)
+    for _ in range(2):  # the second time, nothing is kept any more
+        first, second = (Refits(each).scores(is_trained)[~is_trained] for each in (kept, plain))
+        assert_array_equal(first, second)
+    rows = np.arange(149, 0, -3)
+    ratios = pdist(kept.embed(X[rows], rows)) / pdist(X[rows])
+    assert_allclose(ratios, ratios[0])
