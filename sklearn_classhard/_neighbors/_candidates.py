@@ -1,6 +1,6 @@
 """Find each query's candidates, the points of lowest bound, on the CPU or on a GPU."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
@@ -110,9 +110,11 @@ def scan_tiles(
         if not len(rows):
             return
         queries, others = heaps.rows[rows], points[columns]
+        offer: Callable[[CandidateHeaps, Floats, Ints, Ints], None]
         if are_paired:
             found = cast(ProductBounds, bounds).pairs(queries, others)
-            offer = offer_back = CandidateHeaps.offer_pairs
+            offer = CandidateHeaps.offer_pairs
+            offer_back = offer
         else:
             found = bounds.tile(queries, others)
             offer, offer_back = CandidateHeaps.offer, partial(CandidateHeaps.offer, by_column=True)

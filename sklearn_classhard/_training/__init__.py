@@ -19,6 +19,7 @@ from ._estimators import (
     shape_for,
 )
 from ._jobs import FoldPlan, Job
+from ._precision import has_bfloat16
 from .checkpoint import open_run
 from .checkpoint._inputs import StoredInputs
 from .checkpoint._run import choose_seed
@@ -45,6 +46,7 @@ __all__ = [
     "choose_seed",
     "digest",
     "digest_rows",
+    "has_bfloat16",
     "has_own_steps",
     "inherit_input_tags",
     "is_fitted",

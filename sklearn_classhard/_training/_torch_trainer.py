@@ -137,7 +137,9 @@ class TorchTrainer(ModelTrainer):
         n_rows, net = self._epoch_length(jobs[0]), models[0].net_
         rows = np.stack([np.resize(job.train, n_rows) for job in jobs])
         seeds, batch_size = [model.seed_ for model in models], training_batch_size(net, n_rows)
-        loop = GroupLoop.from_template(net, group, device)
+        loop = GroupLoop.from_template(
+            net, group, device, mixes_precision=self.strategy.mixes_precision
+        )
         return loop.start(self.dataset_on[device], rows, seeds, batch_size, record=self.record)
 
     def _train_by_skorch(self, job: Job, model: NetClassifier, advance: Progress) -> Record:

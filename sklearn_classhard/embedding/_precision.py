@@ -5,8 +5,7 @@ from functools import cache
 from pathlib import Path
 from typing import Literal, TypeAlias
 
-from llvmlite.binding import get_host_cpu_features  # type: ignore[import-untyped]
-
+from .._training import has_bfloat16
 from .._utils import resolve_device
 from ._cache import find_file, holds_features
 
@@ -34,19 +33,6 @@ def _follow_cache(in_float32: Path, in_bfloat16: Path) -> Precision:
     return (
         "float32" if holds_features(in_float32) and not holds_features(in_bfloat16) else "bfloat16"
     )
-
-
-def has_bfloat16(device: str) -> bool:
-    """Whether a device has instructions for bfloat16. Without them it is slower than float32."""
-    if device == "cpu":
-        # Numba's compiler knows this too, and a run on cached rows need not import torch.
-        try:
-            return bool(get_host_cpu_features().get("avx512bf16"))
-        except RuntimeError:  # it cannot read every kind of CPU
-            return False
-    import torch
-
-    return device.startswith("cuda") and torch.cuda.get_device_capability(device)[0] >= 8
 
 
 def fuses_attention(precision: Precision, device: str) -> bool:

@@ -178,7 +178,7 @@ def resnet56(**params: Any) -> RecipeNet:
     ----------
     **params
         skorch parameters to change. `image_shape` gives the shape of the image in a flat row, and
-        ``mixed_precision=False`` keeps an ensemble from training in bfloat16 on a GPU.
+        ``mixed_precision=False`` keeps an ensemble from training in bfloat16.
 
     Returns
     -------

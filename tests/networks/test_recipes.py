@@ -39,7 +39,7 @@ def test_architectures_have_the_published_sizes():
 def test_recipes_follow_the_paper():
     settings = [(n.optimizer, n.lr, n.max_epochs, n.batch_size) for n in (lenet(), resnet56())]
     assert settings == [(torch.optim.Adam, 0.001, 10, 32), (torch.optim.Adam, 0.01, 100, 32)]
-    assert [recipe().mixed_precision for recipe in (mlp, lenet, resnet56)] == [False, False, True]
+    assert [recipe().mixed_precision for recipe in (mlp, lenet, resnet56)] == ["auto", "auto", True]
     rates = []
     record = EpochScoring(
         lambda net, X, y: rates.append(net.optimizer_.param_groups[0]["lr"]) or 0, on_train=True

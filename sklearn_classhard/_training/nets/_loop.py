@@ -12,6 +12,7 @@ from skorch import NeuralNet, NeuralNetClassifier
 from torch import nn
 
 from ..._utils import Arrays, Ints
+from .._precision import has_bfloat16
 from ._batches import IndexedDataset, batch_sizes, epoch_order
 from ._callbacks import divergence_error, user_callbacks
 from ._classifier import from_probabilities
@@ -28,7 +29,9 @@ class GroupLoop(FusedAdamMixin, NeuralNet):
     """
 
     @classmethod
-    def from_template(cls, template: Any, group: nn.Module, device: str) -> Self:
+    def from_template(
+        cls, template: Any, group: nn.Module, device: str, *, mixes_precision: bool
+    ) -> Self:
         """Take the loss, the optimiser and the schedule from `template`."""
         net = cls(
             group,
@@ -44,7 +47,7 @@ class GroupLoop(FusedAdamMixin, NeuralNet):
         is_nll = isinstance(template.criterion_, nn.NLLLoss)
         net.takes_log_ = is_nll and isinstance(template, NeuralNetClassifier)
         net.has_probabilities_ = template.predict_nonlinearity is from_probabilities
-        net.uses_bfloat16_ = getattr(template, "mixed_precision", False) and _has_bfloat16(device)
+        net.uses_bfloat16_ = mixes_precision and has_bfloat16(device)
         return net.initialize()
 
     @property
@@ -195,7 +198,3 @@ def _fill(tensor: torch.Tensor, values: torch.Tensor) -> torch.Tensor:
     target = tensor[: len(values)] if values.ndim else tensor
     target.copy_(values)
     return tensor
-
-
-def _has_bfloat16(device: str) -> bool:
-    return device != "cpu" and torch.cuda.get_device_capability(device)[0] >= 8

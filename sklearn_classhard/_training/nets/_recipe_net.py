@@ -2,7 +2,7 @@
 
 from collections import OrderedDict
 from math import prod
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 import torch
@@ -112,19 +112,23 @@ class RecipeNet(FusedAdamMixin, NeuralNetClassifier):
         it gets batches of shape (n, channels, height, width), else flat rows.
     image_shape : tuple of int, default=None
         The shape of the image in a flat row. Square grey and colour images are recognised.
-    mixed_precision : bool, default=False
-        Whether an ensemble trains the net in bfloat16 on a GPU that supports it.
+    mixed_precision : bool or "auto", default="auto"
+        Whether an ensemble trains the net in bfloat16, on a CPU or GPU that has it. With "auto" it
+        does unless the net is too small to gain. The weights and the predictions are in float32.
     **kwargs
         As in `skorch.NeuralNetClassifier`. `batch_size` may also be "auto", which gives at least
         16 steps an epoch, in batches of 4 to 128 rows.
     """
+
+    # Like the device, this choice changes only the round-off, so a checkpoint does not tell it.
+    _auto_mixed_precision = False
 
     def __init__(
         self,
         module: Any,
         *,
         image_shape: Shape | None = None,
-        mixed_precision: bool = False,
+        mixed_precision: bool | Literal["auto"] = "auto",
         **kwargs: Any,
     ) -> None:
         defaults = {

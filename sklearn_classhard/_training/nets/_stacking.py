@@ -30,7 +30,10 @@ _ELEMENTWISE = (
 )  # fmt: skip
 # On a CPU, stacking saves only the overhead of a step, and a larger step than this has little.
 _CPU_STEP_FLOPS = 2e8
-_CPU_GROUP_BYTES = 2**28
+# A larger stack falls out of the cache, and gets new pages from the system in every step.
+_CPU_GROUP_BYTES = 2**25
+# In a smaller step, the casts to bfloat16 cost as much as it saves.
+_MIXED_STEP_FLOPS = 2e7
 _LARGEST_GROUP = 128
 _SIMD_WIDTH = 32
 
@@ -137,6 +140,7 @@ class Strategy:
     is_stacked: bool = False
     is_graphed: bool = False  # each step is replayed as a CUDA graph
     group_size: int = 1
+    mixes_precision: bool = False  # on a device that has bfloat16
 
 
 def choose_strategy(first: Any, second: Any, batch: torch.Tensor, devices: list[str]) -> Strategy:
@@ -148,19 +152,21 @@ def choose_strategy(first: Any, second: Any, batch: torch.Tensor, devices: list[
             return Strategy()
         modules = [deepcopy(net.module_).train() for net in (first, second)]
         flops, n_bytes = _step_cost(modules[0], batch)
+        asked = getattr(first, "mixed_precision", False)
+        is_mixed = flops >= _MIXED_STEP_FLOPS if asked == "auto" else bool(asked)
         if "cpu" in devices:
             budget = _CPU_GROUP_BYTES if flops <= _CPU_STEP_FLOPS else 0
         else:
             budget = min(map(_gpu_budget, devices))
         group_size = min(budget // n_bytes, _LARGEST_GROUP)
         if group_size < 2 or not _stack_matches_members(modules, deepcopy(first.criterion_), batch):
-            return Strategy(uses_group_loop=True)
+            return Strategy(uses_group_loop=True, mixes_precision=is_mixed)
     # A user's own `forward` may do what a graph cannot replay.
     is_known = all(
         type(layer).__module__.startswith(("torch.nn.", "sklearn_classhard."))
         for layer in [*modules[0].modules(), first.criterion_]
     )
-    return Strategy(True, True, is_known and "cpu" not in devices, group_size)
+    return Strategy(True, True, is_known and "cpu" not in devices, group_size, is_mixed)
 
 
 def _gpu_budget(device: str) -> int:

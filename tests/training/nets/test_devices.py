@@ -21,7 +21,7 @@ IMAGES, LABELS = np.random.default_rng(0).random((8, 8, 8, 3)), np.arange(8) % 2
 
 def start_loop(net, device, monkeypatch, *, is_stacked=True):
     """Return the loop in which two members, or else one, would train on `device`."""
-    strategy = _stacking.Strategy(uses_group_loop=True, is_stacked=is_stacked)
+    strategy = _stacking.Strategy(True, is_stacked, mixes_precision=net.mixed_precision is True)
     monkeypatch.setattr(_torch_trainer, "choose_strategy", lambda *args: strategy)
     plan = FoldPlan(LabeledData(IMAGES, LABELS), is_full=True)
     trainer = _torch_trainer.TorchTrainer(net, plan, "cpu", record=True)
@@ -46,7 +46,7 @@ def test_a_stack_of_resnets_trains_under_cudas_autocast(monkeypatch):
             bias = None if bias is None else bias.bfloat16()
             return torch.convolution(images.bfloat16(), weight.bfloat16(), bias, *options)
 
-    monkeypatch.setattr(_loop, "_has_bfloat16", lambda device: True)
+    monkeypatch.setattr(_loop, "has_bfloat16", lambda device: True)
     loop = start_loop(networks.resnet56(), "cpu", monkeypatch)
     with _scoped_library("aten", "IMPL") as library:
         library.impl("convolution", convolve_in_bfloat16, "AutocastCPU")

@@ -217,14 +217,30 @@ def test_on_the_cpu_only_small_nets_are_stacked():
         np.random.default_rng(0).integers(256, size=(60, 28, 28), dtype="u1"),
         np.arange(60) % 2,
     )
-    assert strategy_of(networks.mlp(), images, y).group_size > 16
-    assert strategy_of(networks.lenet(), images, y) == _stacking.Strategy(uses_group_loop=True)
+    assert strategy_of(networks.mlp(), images, y).group_size > 8
+    assert strategy_of(networks.lenet(), images, y) == _stacking.Strategy(
+        uses_group_loop=True, mixes_precision=True
+    )
+
+
+def test_a_wide_net_trains_in_bfloat16_as_it_does_in_float32(monkeypatch):
+    monkeypatch.setattr(_loop, "has_bfloat16", lambda device: True)
+    X, y = blobs(120, 400)
+    net = networks.mlp(max_epochs=2, batch_size=80, lr=1e-3)
+    assert not strategy_of(networks.mlp()).mixes_precision
+    mixed = fit(net, X, y, n_estimators=1, record_epochs=True)
+    force(monkeypatch, group_size=2)
+    assert_allclose(fit(net, X, y, n_estimators=1).proba_, mixed.proba_, atol=1e-3)
+    plain = fit(net.set_params(mixed_precision=False), X, y, n_estimators=1, record_epochs=True)
+    assert 1e-5 < np.abs(mixed.proba_ - plain.proba_).max() < 0.03
+    assert_allclose(mixed.dynamics_["neg_aum"], plain.dynamics_["neg_aum"], atol=0.05)
 
 
 @pytest.mark.parametrize("halves_precision", [False, True])
 def test_resnets_stack_as_they_would_on_a_gpu(halves_precision, monkeypatch):
     monkeypatch.setattr(_stacking, "_CPU_STEP_FLOPS", np.inf)
-    monkeypatch.setattr(_loop, "_has_bfloat16", lambda device: halves_precision)
+    monkeypatch.setattr(_stacking, "_CPU_GROUP_BYTES", 2**28)
+    monkeypatch.setattr(_loop, "has_bfloat16", lambda device: halves_precision)
     X, y = np.random.default_rng(0).random((8, 8, 8, 3)), np.arange(8) % 2
     net = networks.resnet56(max_epochs=1, lr=0)
     assert strategy_of(net, X, y).is_stacked
