@@ -8,8 +8,10 @@ from typing import ClassVar
 import numpy as np
 import pandas as pd
 
-from .._utils import quoted
+from .._utils import join, quoted
 from ..datasets import Dataset, use_as_groups, use_as_times
+
+DATE_PARTS = ("year", "month", "day", "hour", "minute")
 
 
 @dataclass(frozen=True)
@@ -101,6 +103,38 @@ class ColumnTimes(Candidate):
     def describe(self) -> str:
         """Name the column."""
         return f"that are close in {quoted(self.column)}"
+
+
+@dataclass(frozen=True)
+class SplitDates(Candidate):
+    """The rows that are close in a date whose first `DATE_PARTS` have `columns` of their own.
+
+    Those stay features, as a month or an hour says something of the future too.
+    """
+
+    columns: tuple[Hashable, ...]
+
+    alarm = "time"
+
+    def read(self, dataset: Dataset) -> pd.Series:
+        """Return the dates. A row whose parts make none gets none."""
+        parts = {
+            part: dataset.table[name] for part, name in zip(DATE_PARTS, self.columns, strict=False)
+        }
+        table = pd.DataFrame({"day": 1} | parts).astype(float)
+        return pd.to_datetime(table, errors="coerce").rename(self.column)
+
+    def apply(self, dataset: Dataset) -> Dataset:
+        """Make the dates the times."""
+        return replace(dataset, times=self.read(dataset))
+
+    def suits(self, dataset: Dataset) -> bool:
+        """Whether other rows have all the columns."""
+        return all(name in dataset.table for name in self.columns)
+
+    def describe(self) -> str:
+        """Name the columns."""
+        return f"that are close in {join(map(quoted, self.columns))}"
 
 
 class GivenTimes(ColumnTimes):

@@ -12,6 +12,7 @@ from ._candidates import Candidate, FileOrder
 from ._likeness import N_PAIRS, SCREENED_ROWS, share_nearer
 
 _SHORT_LAG = 8
+_MOST_JOINS = 2
 _FEWEST_SECTION_ROWS = 25  # on average; shorter sections cannot be cut into stretches
 
 
@@ -77,7 +78,9 @@ def _mark_sort_keys(table: pd.DataFrame, runs: Ints) -> Marks:
     is_inside, is_key = np.diff(runs[::step]) == 0, np.zeros(table.shape[1], bool)
     while is_inside.mean() > 0.25:
         n_up, n_down = (np.sum(steps[is_inside] == sign, axis=0) for sign in (1, -1))
-        is_sorted = np.minimum(n_up, n_down) < 0.02 * np.maximum(n_up, n_down)
+        n_along, n_against = np.maximum(n_up, n_down), np.minimum(n_up, n_down)
+        # A few sorted files may have been joined, such as one for training and one for testing.
+        is_sorted = n_against < np.minimum(0.02 * n_along + _MOST_JOINS, n_along / 3)
         if not is_sorted.any():
             break
         is_key |= is_sorted

@@ -2,17 +2,26 @@
 
 import re
 from collections.abc import Hashable, Iterator
+from itertools import takewhile
 from math import ceil
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from .._data import LabeledData, holds_objects, is_text_column
+from .._data import LabeledData, holds_objects, is_text_column, normalize_name
 from .._utils import Floats, Ints
 from ..datasets import Dataset, Role, is_named_like_a_code, is_whole
 from ..embedding import TableSpace
-from ._candidates import Candidate, ColumnGroups, ColumnTimes, StemGroups, split_names
+from ._candidates import (
+    DATE_PARTS,
+    Candidate,
+    ColumnGroups,
+    ColumnTimes,
+    SplitDates,
+    StemGroups,
+    split_names,
+)
 from ._file_order import list_file_order
 from ._likeness import N_PAIRS, SCREENED_ROWS, share_nearer
 
@@ -31,12 +40,16 @@ def list_candidates(rows: Dataset, data: LabeledData, *, sees_columns: bool) -> 
         rows = rows.with_matrix_as_columns()
     plain = [name for name, column in rows.table.items() if not holds_objects(column)]
     free = [name for name in plain if name not in rows.choices.keep]
-    groups = _list_group_columns(rows, free, data, sees_columns=sees_columns)
+    split = _find_split_dates(rows, free)
+    others = [name for name in free if not (split and name in split.columns)]
+    groups = _list_group_columns(rows, others, data, sees_columns=sees_columns)
     yield from groups[:_MOST_COLUMNS_TRIED]
     yield from _list_stems(rows, free, data)[:_MOST_STEMS_TRIED]
     dates = _list_dates(rows, free, data)[:_MOST_DATES_TRIED]
+    if split and not dates:
+        dates = [split]
     yield from dates
-    if not any(rows.table[each.column].is_monotonic_increasing for each in dates):
+    if not any(pd.Index(each.apply(rows).times).is_monotonic_increasing for each in dates):
         yield from list_file_order(rows, data, sees_columns=sees_columns)
 
 
@@ -98,12 +111,10 @@ def _has_values_like_codes(column: pd.Series, is_text: bool) -> bool:
     values = column.dropna().unique()
     if not 8 <= len(values) <= 0.9 * len(column):
         return False
-    if is_text:
-        # Words, such as a car's make, are ordinary categories unless there are very many.
-        return len(values) >= 30 or bool(pd.Index(values).astype(str).str.contains(r"\d").all())
-    # Things are numbered one after another, or with long numbers.
-    low, high = float(min(values)), float(max(values))
-    return low >= 100 or (low >= 0 and len(values) >= 0.6 * (high - low + 1))
+    # Words, such as a car's make, are ordinary categories unless there are very many.
+    return (
+        not is_text or len(values) >= 30 or pd.Index(values).astype(str).str.contains(r"\d").all()
+    )
 
 
 def _encode_columns(table: pd.DataFrame) -> list[tuple[Ints, Floats]]:
@@ -197,6 +208,20 @@ def _list_dates(rows: Dataset, free: list[Hashable], data: LabeledData) -> list[
         n_changes = np.count_nonzero(np.diff(data.codes[by_date]))
         if rows.roles[name] is Role.FEATURE and n_changes < 3 * len(data.classes):
             continue
-        if column.notna().mean() > 0.9 and column.nunique() >= _FEWEST_TIMES:
+        if _can_order_rows(column):
             agreement[ColumnTimes(name)] = abs(np.sign(column.rank().diff()).mean())
     return sorted(agreement, key=agreement.__getitem__, reverse=True)
+
+
+def _find_split_dates(rows: Dataset, free: list[Hashable]) -> SplitDates | None:
+    """Return the date that columns for the year, the month and any finer parts make together."""
+    names = {normalize_name(name): name for name in free if rows.table[name].dtype.kind in "iuf"}
+    columns = tuple(names[part] for part in takewhile(names.__contains__, DATE_PARTS))
+    if len(columns) < 2:  # a year alone is as often that of a birth or a model
+        return None
+    candidate = SplitDates(columns[0], columns)
+    return candidate if _can_order_rows(candidate.read(rows)) else None
+
+
+def _can_order_rows(times: pd.Series) -> bool:
+    return bool(times.notna().mean() > 0.9 and times.nunique() >= _FEWEST_TIMES)

@@ -24,6 +24,8 @@ _LEVEL = 0.001
 _HIGH_AUC, _LEVEL_AT_HIGH_AUC = 0.85, 0.025
 _RANK_SPREAD = 12**-0.5
 _MOST_RIVALS = 3
+# Flat probabilities put every row near a boundary, but the luck of training is flattened with them.
+_FEWEST_TOSSES = 6
 
 NO_ROWS = "a class without rows"
 
@@ -127,8 +129,7 @@ class Outcome:
         order = np.argsort(-counts, kind="stable")
         unnamed = counts[order[_MOST_RIVALS]] if len(order) > _MOST_RIVALS else 0
         least = max(min(counts.sum() / 5, counts.max()), unnamed + 1, min(2, counts.sum()))
-        is_named = (counts[order] >= least) & (order < len(self.recall))
-        return self.recall.index[order[is_named]].tolist()
+        return self.confusion.columns[order[counts[order] >= least]].tolist()
 
     def list_samples(self, data: LabeledData) -> pd.DataFrame:
         """Return each row's class, hardness and tier."""
@@ -179,9 +180,8 @@ class Outcome:
         shifts = 1 / np.sqrt(1 + information.clip(min=0) * np.minimum(1, sizes / n_distinct))
         self.training_std = np.bincount(codes, np.abs(margins) < shifts[codes]) / n_distinct / 2
         recall = (self.recall.to_numpy() * sizes + 0.5) / (sizes + 1)
-        return np.round(1 / (1 / sizes + self.training_std**2 / (recall * (1 - recall))), 6).clip(
-            min=1
-        )
+        n_tosses = np.round(1 / (1 / sizes + self.training_std**2 / (recall * (1 - recall))), 6)
+        return n_tosses.clip(min=sizes.clip(1, _FEWEST_TOSSES))
 
 
 def arrange_answers(

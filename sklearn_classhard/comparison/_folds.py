@@ -85,8 +85,18 @@ def join_blocks(old: Version, new: Version, places: Ints, n_rows: int) -> Ints:
         partition[rows] = numbers
         return partition
 
-    partitions = [extend(np.arange(n_old), old.data.blocks), extend(places, new.data.blocks)]
-    if is_added.any() and old.rows.groups is not None and new.rows.groups is not None:
+    # Stretches that are joined with groups, or with other stretches, would chain into one block.
+    timed = next((each for each in (old, new) if each.plan.ties.places is not None), None)
+    partitions = [
+        extend(rows, each.data.blocks if timed is None or each is timed else each.data.copies)
+        for each, rows in ((old, np.arange(n_old)), (new, places))
+    ]
+    if (
+        timed is None
+        and is_added.any()
+        and old.rows.groups is not None
+        and new.rows.groups is not None
+    ):
         names = pd.concat([old.rows.groups, new.rows.groups[is_added]])
         numbers = pd.factorize(names.map(normalize_label, "ignore"))[0]
         partitions.append(extend(np.flatnonzero(numbers >= 0), numbers[numbers >= 0]))

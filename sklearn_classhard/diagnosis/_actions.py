@@ -157,16 +157,20 @@ class Trials:
 
     def merge(self, merges: pd.DataFrame) -> Iterator[Action]:
         """Advise the best merges. A merged class is more probable, so it takes other rows too."""
-        outcome, data = self.subject.outcome, self.data
+        outcome, data, merged = self.subject.outcome, self.data, set[object]()
         for pair in merges.head(_MOST_NAMED).astype(object).to_dict("records"):
             first, second, margin = pair["first"], pair["second"], pair["high"] - pair["gain"]
+            if merged & {first, second}:  # its figures would not hold after the earlier merge
+                continue
+            merged |= {first, second}
             codes = outcome.recall.index.get_indexer([first, second])
             is_named = outcome.proba[:, codes].sum(axis=1) >= outcome.proba.max(axis=1)
             is_right = np.where(np.isin(data.codes, codes), is_named, outcome.is_right & ~is_named)
             recall = np.bincount(data.codes, is_right) / data.sizes
+            together = is_right[np.isin(data.codes, codes)].mean()
             advice = (
                 f"Merge {quoted(first)} and {quoted(second)}, or find a feature that parts them. "
-                f"Together their accuracy would be {recall[codes].mean():.0%}."
+                f"Together their accuracy would be {together:.0%}."
             )
             effects, code = recall - outcome.recall.to_numpy(), self.calls.merge(first, second)
             yield Action("merge", advice, codes, effects, margin, margin, self.subject.model, code)
@@ -189,6 +193,8 @@ class Trials:
         found = self._measure(rows, change, self.hardest)
         if found is None or change.mean() < -2 * loss:
             return None
+        # Hard classes that are each other's rivals cannot all gain.
+        found = self._measure(rows, change, self.hardest[found[1][self.hardest] > 0]) or found
         advice = (
             "Shift the model's decisions towards the hard classes. In a trial that changed the "
             f"overall accuracy by {in_points(change.mean())} points."

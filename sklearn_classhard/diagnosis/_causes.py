@@ -24,7 +24,7 @@ CAUSES = {
 FINE_ERROR = 0.05  # a class is not hard unless its error rate is surely above this
 # Nor is it hard if its error rate is under this share of the usual one, and not high.
 _EASY_SHARE, _HIGH_ERROR = 0.8, 0.5
-_FEWEST_ERRORS, _ROWS_TO_SHOW_OVERLAP = 5, 20
+_FEWEST_ERRORS, _ROWS_TO_SHOW_OVERLAP, _FEW_GROUPS = 5, 20, 3
 _MOST_ERROR_OUTSIDE, _MOST_USUAL_ERROR = 0.3, 0.15
 _CHANCE_AUC = 0.55
 _LEAST_SHARE = 0.25  # of a class's errors, for a cause that is not its largest
@@ -71,11 +71,12 @@ class Causes:
         return {code: each for code, each in found.items() if code < len(self.errors)}
 
     @cached_property
-    def is_unseen(self) -> Marks:
-        """Marks the classes within one group, which no model that scores them has seen."""
-        subject, codes = self.subject, self.subject.training_codes
-        is_one_group = (subject.training.n_blocks == 1) & (self.curves.sizes > 1)
-        return is_one_group[codes] & (self.errors >= _HIGH_ERROR) & (subject.held_out is None)
+    def has_few_groups(self) -> Marks:
+        """Marks the failing classes whose rows come from too few groups to learn them from."""
+        subject, n_blocks = self.subject, self.subject.training.n_blocks
+        is_few = (n_blocks <= _FEW_GROUPS) & (self.curves.sizes > n_blocks)
+        is_failing = self.errors >= _HIGH_ERROR
+        return is_few[subject.training_codes] & is_failing & (subject.held_out is None)
 
     @cached_property
     def is_tiny(self) -> Marks:
@@ -108,7 +109,7 @@ class Causes:
             left[:] -= taken
             return taken
 
-        parts = {"few_rows": take(self.errors * self.is_unseen)}
+        parts = {"few_rows": take(self.errors * self.has_few_groups)}
         parts["shift"] = take(find_falls(subject))
         parts["model"] = take(self.better_models.gains)
         outside, noise = self._count_errors_outside_subgroups()
@@ -151,7 +152,9 @@ class Causes:
         has_evidence = (n_errors >= _FEWEST_ERRORS) | (largest == "few_rows")
         # A class that is well served on the whole is still not fine if it fails in a subgroup.
         otherwise = np.where(self.shares["subgroup"] > _LEAST_SHARE, "subgroup", "none")
-        return np.where((is_hard | is_tested | self.is_unseen) & has_evidence, largest, otherwise)
+        return np.where(
+            (is_hard | is_tested | self.has_few_groups) & has_evidence, largest, otherwise
+        )
 
     @property
     def shares(self) -> pd.DataFrame:

@@ -78,7 +78,7 @@ class _Explanation:
             )
         return (
             f"{np.sum(fails & subject.is_suspect):,} of its {count(fails.sum(), 'error')} are rows "
-            "that look clearly like another class. They are wrong labels, or outcomes that come by "
+            "that look more like another class. They are wrong labels, or outcomes that come by "
             "chance; the data cannot tell which.",
             f"Look at the suspects of {self.label}. If they are right, a feature is missing.",
         )
@@ -131,9 +131,12 @@ class _Explanation:
 
     def few_rows(self) -> tuple[str, str]:
         curves, code = self.causes.curves, self.causes.subject.training_codes[self.code]
-        if self.causes.is_unseen[self.code]:
+        if self.causes.has_few_groups[self.code]:
+            n_groups = self.causes.subject.training.n_blocks[code]
             return (
-                "All its rows are in one group, so no model that scores them has seen the class.",
+                "All its rows are in one group, so no model that scores them has seen the class."
+                if n_groups == 1
+                else f"Its rows come from only {n_groups} groups, too few to learn it from.",
                 f"Collect rows of {self.label} from other groups.",
             )
         if self.causes.is_tiny[self.code]:
@@ -167,7 +170,7 @@ class _Explanation:
             remedy = f"Try pretrained features, which may tell {self.label} from {others}."
         return (
             f"{errors if rivals else 'No scored class takes most of its errors.'} No model that "
-            f"was tried sets it apart: about {self.share:.0%} of its errors would stay with more "
-            "rows, or only move to other classes.",
+            f"was tried sets it apart. By its learning curve, about {self.share:.0%} of its errors "
+            f"would stay with {MORE_ROWS} times the rows, or only move to other classes.",
             remedy,
         )

@@ -44,8 +44,11 @@ class LabelNoise:
     swaps: Floats | None = None
 
 
-def estimate_noise(disputes: Disputes) -> LabelNoise:
-    """Test whether overlap explains the disputes, and count the wrong labels if it does not."""
+def estimate_noise(disputes: Disputes, row_weight: float = 1.0) -> LabelNoise:
+    """Test whether overlap explains the disputes, and count the wrong labels if it does not.
+
+    Where rows depend on each other, each is worth only `row_weight` independent ones.
+    """
     n_pairs = len(disputes.given)
     if n_pairs == 0:
         return LabelNoise(0, 0.0)
@@ -59,7 +62,7 @@ def estimate_noise(disputes: Disputes) -> LabelNoise:
     # The axes are the widening, the share of wrong labels and the pair.
     noisy = np.array([disputes.log_likelihoods(shares, each) for each in _WIDENINGS])
     clean = np.array([disputes.log_likelihoods(strays, each) for each in _WIDENINGS])
-    clean += _MISFIT_PER_DISPUTE * disputes.sizes
+    noisy, clean = row_weight * noisy, row_weight * (clean + _MISFIT_PER_DISPUTE * disputes.sizes)
 
     by_rate = noisy.sum(axis=2).max(axis=0)
     is_plausible = by_rate >= by_rate.max() - _CLEAR

@@ -5,11 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
-from .._data import LabeledData
+from .._data import LabeledData, effective_sizes
 from .._outcomes import beats_guessing
-from .._utils import Floats, Ints
+from .._utils import Floats, Ints, Marks
 from ._blend import blend, fit_shares
 from ._class_weights import seems_weighted, undo_class_weights
 from ._disputes import place_disputes
@@ -17,6 +16,7 @@ from ._label_noise import LabelNoise, estimate_noise
 
 _CONFIDENT = 2 / 3  # the label is twice as likely as all other classes together
 _STANDARD_ERRORS = 3
+_LEAST_FOUND = 0.02  # of the rows of a class
 # A label that so many of some equal rows have is a pattern, and not a slip.
 _PATTERN_ROWS, _PATTERN_SHARE = 3, 0.1
 
@@ -85,7 +85,8 @@ def judge_labels(
     noise = LabelNoise(0, 1.0)
     if not only_guesses:
         predicted = np.where(is_disputed, rivals, codes)
-        noise = estimate_noise(place_disputes(evidence[judged], codes[judged], predicted[judged]))
+        disputes = place_disputes(evidence[judged], codes[judged], predicted[judged])
+        noise = estimate_noise(disputes, _weigh_rows(is_disputed[judged], data.take(judged)))
 
     suspicion = _weigh(evidence, codes, noise.swaps)
     doubts = np.where(is_disputed, suspicion, -np.inf)
@@ -93,6 +94,9 @@ def judge_labels(
     is_suspect = (is_disputed & (doubts >= line))[stand_ins] & is_disputed
     for member in others:
         is_suspect &= member[rows, codes] < _CONFIDENT
+    # A class that the model never finds may just look like the others, and all of it be right.
+    is_found = np.bincount(codes, ~is_disputed) > _LEAST_FOUND * data.sizes
+    is_suspect &= (is_found | (data.sizes < _PATTERN_ROWS))[codes]
     is_suspect &= not _are_too_coarse(data, is_suspect)
 
     # Weights that were only fitted to chance would make the order worse than the plain one.
@@ -109,6 +113,15 @@ def judge_labels(
         "suspect": is_suspect,
     }
     return LabelVerdicts(pd.DataFrame(table), noise.most_share, only_guesses)
+
+
+def _weigh_rows(is_disputed: Marks, data: LabeledData) -> float:
+    """Return what a row is worth as evidence. A group that is disputed as a whole counts once."""
+    if data.groups is None:
+        return 1.0
+    return float(
+        effective_sizes(is_disputed.astype(float), data.codes, data.blocks).sum() / len(data)
+    )
 
 
 def _mix_in(main: Floats, others: list[Floats], codes: Ints) -> Floats:
@@ -151,7 +164,7 @@ def _weigh(proba: Floats, codes: Ints, swaps: Floats | None) -> Floats:
     return np.log(chances.sum(axis=1) + 1e-100) - np.log(own + 1e-100)
 
 
-def _are_too_coarse(data: LabeledData, is_suspect: NDArray[np.bool_]) -> bool:
+def _are_too_coarse(data: LabeledData, is_suspect: Marks) -> bool:
     """Whether most suspects share their features and their label with several unrelated rows.
 
     Features with few values then just fail to settle the label, as in a small table of categories.

@@ -146,16 +146,18 @@ def _shifts(study: Study) -> str:
     shifts = study.shifts
     if shifts is None or shifts.empty:
         return ""
-    label = shifts.index[0]
     text = (
         f"The test rows of {name_some(shifts.index)} look different from their training rows, by "
-        f"more than chance. Those of {quoted(label)} can be told apart with an AUC of "
+        f"more than chance. Those of {quoted(shifts.index[0])} can be told apart with an AUC of "
         f"{shifts.iloc[0]:.2f}."
     )
-    if study.is_forecast and study.plan.is_on_test and label in study.outcome.recall:
+    falls = (study.forecast.recall - study.outcome.recall).reindex(shifts.index).dropna()
+    if study.is_forecast and study.plan.is_on_test and len(falls):
+        label = falls.idxmax()
         text += (
-            f" Its accuracy is {study.forecast.recall.loc[label]:.0%} on the training rows, out of "
-            f"fold, and {study.outcome.recall.loc[label]:.0%} on the test rows."
+            f" The accuracy of {quoted(label)} is {study.forecast.recall.loc[label]:.0%} on the "
+            f"training rows, out of fold, and {study.outcome.recall.loc[label]:.0%} on the test "
+            "rows."
         )
     return text
 

@@ -308,3 +308,49 @@ def test_stretches_do_not_hold_out_the_category_that_a_file_is_sorted_by():
     plan = make_plan(dataset, features_of(dataset))
     assert plan.trial is None
     assert plan.fit_forecaster().class_accuracy_.min() > 0.9
+
+
+def test_a_date_in_several_columns_is_tried_in_any_order_of_the_rows():
+    X, y = series()
+    X = X.assign(Year=DATES.year, Month=DATES.month, Day=DATES.day)
+    rows = np.random.default_rng(0).permutation(N)
+    report = make_report(X.iloc[rows].reset_index(drop=True), y[rows], quick=True)
+    assert "\u201cMonth\u201d" in report.alarms["time"]
+    assert mean_accuracy(report) < 0.62
+    assert report.periods.columns[0] == "from 2023-01"
+
+
+def test_subjects_with_scattered_numbers_are_held_out_and_are_no_suspects():
+    rng = np.random.default_rng(0)
+    subjects, traits = rng.permutation(N) // 10, rng.normal(size=(N // 10, 4))
+    y = (traits[:, 0] + rng.normal(size=N // 10) > 0.5)[subjects]
+    X = pd.DataFrame(traits[subjects] + rng.normal(size=(N, 4)) / 2).add_prefix("x")
+    X["nr"] = rng.choice(5000, N // 10, replace=False)[subjects]
+    report = make_report(X, y, quick=True)
+    assert "90 groups by \u201cnr\u201d" in report.alarms["groups"]
+    assert not report.samples["suspect"].any()
+
+
+def test_two_sorted_tables_that_were_joined_are_left_alone():
+    grid = pd.DataFrame(product(range(5), repeat=4)).add_prefix("x")
+    is_second = np.random.default_rng(0).random(len(grid)) < 0.2
+    X = pd.concat([grid[~is_second], grid[is_second]], ignore_index=True)
+    dataset = make_dataset(X, np.sign(X["x0"] * X["x1"] - X["x2"] * X["x3"]))
+    assert make_plan(dataset, features_of(dataset)).trial is None
+
+
+def test_a_comparison_of_stretches_with_groups_keeps_its_power():
+    X, y = series()
+    X += np.random.default_rng(1).normal(size=(N // 30, 6)).repeat(30, axis=0)
+    with_ids = X.assign(customer_id=np.arange(N) // 15 % 30)
+    classes = compare((X, y), (with_ids, y)).classes
+    assert (classes["high"] - classes["low"]).max() < 1
+
+
+def test_a_class_of_two_groups_lacks_groups_and_has_no_wrong_labels():
+    rng, groups = np.random.default_rng(0), np.arange(420) // 10
+    y = np.where(groups < 40, groups % 2, 2)
+    X = rng.normal(size=(420, 3)) + 5 * (groups % 2)[:, None]
+    report = make_report(X, y, groups=groups, quick=True)
+    assert "only 2 groups" in report.diagnosis.causes_.loc[2, "evidence"]
+    assert not report.samples["suspect"].any()
