@@ -7,7 +7,8 @@ from .._evaluation import describe_units, list_alarms, name_units
 from .._utils import count, join, name_some, quoted
 from ..datasets import describe_odd_labels
 from ._explanations import explain_causes, give_advice
-from ._leaks import Leak, Way
+from ._leak_rules import Way
+from ._leaks import Leak
 from ._study import Study
 
 ALARMS, ADVICE = "Before you trust these figures", "What to try"

@@ -7,7 +7,8 @@ from sklearn.datasets import load_breast_cancer, load_digits, load_iris, load_wi
 
 from sklearn_classhard import make_report
 from sklearn_classhard._data import LabeledData
-from sklearn_classhard.report._leaks import Way, find_leaks
+from sklearn_classhard.report._leak_rules import Way
+from sklearn_classhard.report._leaks import find_leaks
 
 pytestmark = pytest.mark.usefixtures("without_maps")
 
