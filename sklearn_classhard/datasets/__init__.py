@@ -13,6 +13,7 @@ from ._correction_labels import ClassSpellings as ClassSpellings
 from ._dataset import Dataset as Dataset
 from ._files import stem_of as stem_of
 from ._formats import ReadOptions as ReadOptions
+from ._groups import use_as_groups as use_as_groups
 from ._input import Choices as Choices, Input as Input, Role as Role
 from ._odd_labels import describe_odd_labels as describe_odd_labels
 from ._pool import load_pool as load_pool, wrap_pool as wrap_pool
@@ -20,7 +21,6 @@ from ._predictions import attach_predictions as attach_predictions
 from ._reading import (
     UnknownColumnError as UnknownColumnError,
     match_headings as match_headings,
-    use_as_groups as use_as_groups,
 )
 from ._roles import (
     is_named_like_a_code as is_named_like_a_code,

@@ -15,16 +15,11 @@ from .._utils import Ints, Rows, list_values
 from ._arrays import read_npy
 from ._corrections import Corrections, correct
 from ._dataset import Dataset
+from ._groups import check_groups, set_aside_group_columns, use_as_groups
 from ._input import Choices, Role
 from ._labels import merge_class_spellings, spell_out
 from ._predictions import attach_predictions
-from ._reading import (
-    check_groups,
-    find_column,
-    read_dataset,
-    set_aside_group_columns,
-    use_as_groups,
-)
+from ._reading import find_column, read_dataset
 from ._roles import is_prose
 from ._source import Source, dataset_of
 from ._times import attach_times

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Hashable, Sequence
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -13,25 +12,20 @@ from .._data import (
     LazyItems,
     Picture,
     holds_objects,
-    holds_pictures,
     locate_labels,
     normalize_name,
-    read_images,
     stack_rows,
-    stack_vectors,
 )
 from .._utils import Ints, Rows, count, list_values
+from ._column_types import finish_columns, with_columns
+from ._content import note_absent_images, read_content, take_pictures
 from ._dataset import Catalog, Dataset
+from ._groups import check_groups, set_aside_group_columns, use_as_groups
 from ._input import Choices, Input, Role
-from ._labels import gather_one_hot, guess_target, mark_remarks, read_labels, spell_out
-from ._parsing import merge_spellings, parse_columns
-from ._paths import find_pictures
-from ._roles import assign_roles, is_named_like_a_code, is_named_like_a_key, is_prose, is_whole
+from ._labels import gather_one_hot, guess_target, mark_remarks, read_labels
+from ._parsing import parse_columns
+from ._roles import assign_roles, is_named_like_a_key, is_whole
 from ._splits import choose_test_split, find_split_column, name_splits
-
-_IMAGE_HEADING = re.compile(r"(?i)image|img|photo|picture")
-# Numbers that are stored in these ways become floats, as those of a text file do.
-_NUMBERS = ("integer", "floating", "mixed-integer-float", "decimal", "boolean")
 
 
 class UnknownColumnError(ValueError):
@@ -93,19 +87,19 @@ def read_dataset(
     else:
         dataset = replace(dataset.leave_out(~is_labelled, "without a label"), labels=known_labels)
         dataset, split_column = _split_rows(dataset, inputs)
-    dataset, known_roles = _find_pictures(dataset, inputs, split_column)
+    dataset, known_roles = take_pictures(dataset, inputs, split_column)
     if split_column is not None:
         known_roles[split_column] = Role.UNUSED
     dataset = _give_roles(dataset, inputs, {**inputs[0].roles, **known_roles})
     needed = dataset.columns(Role.FEATURE, Role.TEXT, Role.VECTOR, Role.FILE)
     needed += [] if choices.groups is None else [choices.groups]
     _check_has_columns(inputs, needed, has_pool=has_pool)
-    dataset = _read_content(_set_aside_unknown_to_pool(dataset) if has_pool else dataset)
+    dataset = read_content(_set_aside_unknown_to_pool(dataset) if has_pool else dataset)
     if has_pool and dataset.test is None:
         raise ValueError(" ".join(["No row of the pool is usable.", *dataset.notes]))
     if choices.groups is not None:
         dataset = check_groups(set_aside_group_columns(use_as_groups(dataset, choices.groups)))
-    return _note_absent_images(_finish_columns(_list_keys(dataset)))
+    return note_absent_images(finish_columns(_list_keys(dataset)))
 
 
 def find_column(columns: pd.Index, name: Hashable) -> Hashable:
@@ -120,55 +114,6 @@ def find_column(columns: pd.Index, name: Hashable) -> Hashable:
         listed = list_values(matches or columns, 30) or "unnamed"
         raise UnknownColumnError(name, f"{name!r} {problem}. The columns are {listed}.")
     return matches[0]
-
-
-def use_as_groups(dataset: Dataset, name: Hashable) -> Dataset:
-    """Take the rows' groups from a column, which becomes an identifier."""
-    # A stray full stop must not separate a row from its group.
-    groups = merge_spellings(spell_out(dataset.table[name]).str.removesuffix(".")).rename(name)
-    return replace(dataset, groups=groups).with_role([name], Role.IDENTIFIER)
-
-
-def set_aside_group_columns(dataset: Dataset) -> Dataset:
-    """Make an identifier of each column that the groups were taken from, or that repeats them."""
-    if dataset.groups is None:
-        return dataset
-    groups = dataset.groups[~dataset.is_test]
-    # A number as a Series' name is only its position in some other table.
-    heading = groups.name if isinstance(groups.name, str) else None
-    names = [
-        name
-        for name in dataset.columns(Role.FEATURE, Role.METADATA, Role.TEXT)
-        if name not in dataset.choices.keep
-        and (name == heading or _is_spelled_as(dataset.table[name][~dataset.is_test], groups))
-    ]
-    if not names:
-        return dataset
-    note = f"Set aside as identifiers: {list_values(names)}."
-    return dataset.with_role(names, Role.IDENTIFIER).with_notes(note)
-
-
-def _is_spelled_as(column: pd.Series, groups: pd.Series) -> bool:
-    # A glance at the first rows rules out most columns.
-    parts = column.head(20), column
-    return all((spell_out(part) == groups[part.index]).all() for part in parts)
-
-
-def check_groups(dataset: Dataset) -> Dataset:
-    """Return the data set, unless a row lacks a group or all training rows have the same."""
-    groups = dataset.groups
-    if groups is None:
-        return dataset
-    name = "groups" if groups.name not in dataset.table else f"Column {groups.name!r}"
-    lacking = dataset.numbers[groups.isna()]
-    if len(lacking):
-        raise ValueError(
-            f"{name} gives no group for {count(len(lacking), 'row')}, first for data row "
-            f"{lacking[0] + 1}. Fill each empty cell, with a value of its own if the row is alone."
-        )
-    if groups[~dataset.is_test].nunique() < 2:
-        raise ValueError(f"{name} puts every row in one group; at least two are needed.")
-    return dataset
 
 
 def _find_chosen_columns(inputs: Sequence[Input], choices: Choices) -> tuple[list[Input], Choices]:
@@ -392,67 +337,7 @@ def _unify_dates(table: pd.DataFrame) -> pd.DataFrame:
         for name, column in table.items()
         if pd.api.types.infer_dtype(column) in ("datetime64", "datetime", "date")
     }
-    return _with_columns(table, dates)
-
-
-def _with_columns(table: pd.DataFrame, changed: dict[Hashable, pd.Series]) -> pd.DataFrame:
-    return pd.DataFrame(dict(table.items()) | changed) if changed else table
-
-
-def _find_pictures(
-    dataset: Dataset, inputs: Sequence[Input], split: Hashable | None
-) -> tuple[Dataset, dict[Hashable, Role]]:
-    """Take the pictures from the first column that has them. Also return such columns' roles."""
-    choices, roles = dataset.choices, dict[Hashable, Role]()
-    places = dataset.catalog.rows["input"].to_numpy()[dataset.ids]
-    for name, column in dataset.table.items():
-        is_chosen = name in (choices.groups, *choices.drop, *choices.keep, *choices.metadata)
-        if is_chosen or name in inputs[0].roles or not holds_pictures(column):
-            continue
-        roles[name] = Role.UNUSED if holds_objects(column) else Role.IDENTIFIER
-        if dataset.pictures is not None:
-            continue
-        folders = [source.folder or Path.cwd() for source in inputs]
-        usual = ["train", "test"] if len(inputs) > 1 else [None]
-        splits = [inputs[place].split or usual[place] for place in places]
-        if split is not None:
-            splits = list(name_splits(dataset.table[split]))
-        pictures = find_pictures(column, [folders[place] for place in places], splits)
-        if pictures is None:
-            dataset = dataset.with_notes(f"The image files that {name!r} names were not found.")
-        else:
-            dataset = replace(dataset, pictures=pictures)
-            roles[name] = Role.UNUSED if holds_objects(column) else Role.FILE
-    return dataset, roles
-
-
-def _read_content(dataset: Dataset) -> Dataset:
-    """Read the vectors and the images, and leave out the rows whose image cannot be read."""
-    names = dataset.columns(Role.VECTOR)
-    if names:
-        by_number = dataset.table[names].set_axis(dataset.numbers)
-        vectors = np.hstack([stack_vectors(by_number[name]) for name in names])
-        dataset = replace(dataset, vectors=vectors)
-    if dataset.pictures is None or dataset.array is not None:
-        return dataset
-    files = dataset.columns(Role.FILE)
-    row_names = (dataset.table[files[0]].astype(str) if files else dataset.numbers).tolist()
-    images, readable, notes = read_images(dataset.pictures, row_names)
-    is_lost = ~np.isin(np.arange(len(dataset)), readable)
-    lost = list_values([row_names[row] for row in np.flatnonzero(is_lost)], 3)
-    dataset = dataset.leave_out(is_lost, f"whose image is missing or damaged: {lost}")
-    return replace(dataset, array=images).with_notes(*notes)
-
-
-def _note_absent_images(dataset: Dataset) -> Dataset:
-    """Say why a table that seems to list images gives a model nothing to see."""
-    names = [name for name in dataset.columns(Role.IDENTIFIER) if _IMAGE_HEADING.search(str(name))]
-    if not names or 0 not in dataset.X.shape:
-        return dataset
-    return dataset.with_notes(
-        f"No image was found for {list_values(names)}. Each cell needs a file's path, with its "
-        "suffix."
-    )
+    return with_columns(table, dates)
 
 
 def _list_keys(dataset: Dataset) -> Dataset:
@@ -470,45 +355,3 @@ def _list_keys(dataset: Dataset) -> Dataset:
         if name in naming or (is_telling and not has_fractions):
             keys[name] = texts
     return replace(dataset, catalog=replace(dataset.catalog, keys=pd.DataFrame(keys, cells.index)))
-
-
-def _finish_columns(dataset: Dataset) -> Dataset:
-    """Make categories of words, in their usual spelling, and of codes, which have no order."""
-    changed, respelled, of_digits = {}, [], []
-    for name in dataset.columns(Role.TEXT):
-        changed[name] = dataset.table[name].astype(object).fillna("")
-    for name in dataset.columns(Role.FEATURE, Role.METADATA):
-        column = dataset.table[name]
-        kind = pd.api.types.infer_dtype(column)
-        if kind == "string" and not is_prose(column):
-            words = merge_spellings(_without_stray_stops(column))
-            if words.nunique() < column.nunique():
-                respelled.append(name)
-            if column.dropna().str.isdecimal().all():
-                of_digits.append(name)
-            changed[name] = words.astype("category")
-        elif is_named_like_a_code(name) and name not in dataset.choices.keep and is_whole(column):
-            changed[name] = _as_floats(column).astype("category")
-        elif kind in _NUMBERS and column.dtype not in (np.float32, np.float64):
-            changed[name] = _as_floats(column)
-    # The notes name no value, as that may be private.
-    notes = [
-        f"{change}, in {list_values(names)}."
-        for change, names in (
-            ("Merged words that differ only in case, spacing or a full stop", respelled),
-            ("Took whole numbers that are stored as text for categories", of_digits),
-        )
-        if names
-    ]
-    return replace(dataset, table=_with_columns(dataset.table, changed)).with_notes(*notes)
-
-
-def _without_stray_stops(words: pd.Series) -> pd.Series:
-    """Remove a closing full stop from each word that also occurs without one."""
-    known = set(words.dropna().unique())
-    stray = {word: word[:-1] for word in known if word.endswith(".") and word[:-1] in known}
-    return words.map(lambda word: stray.get(word, word)) if stray else words
-
-
-def _as_floats(column: pd.Series) -> pd.Series:
-    return pd.Series(column.to_numpy(np.float64, na_value=np.nan), column.index)
