@@ -57,15 +57,23 @@ def compare(recipe, n_members, X, y, n_train, repeats):
     for run in (skorch_loop, ensemble):  # warms up
         run(clone(recipe).set_params(max_epochs=1), 2, X[:400], y[:400], 200)
     job = recipe, n_members, X, y, n_train
+    # This part does not grow with the members or the epochs. Most of it is the search for copies.
+    untrained = clone(recipe).set_params(max_epochs=0), 1, X, y, n_train
     runs = [
-        (skorch_loop(*job), ensemble(*job), ensemble(*job, record_epochs=True))
+        (
+            skorch_loop(*job),
+            ensemble(*job),
+            ensemble(*job, record_epochs=True),
+            ensemble(*untrained),
+        )
         for _ in range(repeats)
     ]
-    (loop, ours, recorded), (loop_accuracy, accuracy, _) = np.min(runs, axis=0).T
+    (loop, ours, recorded, setup), (loop_accuracy, accuracy, *_) = np.min(runs, axis=0).T
     return {
         "loop s": loop,
         "ours s": ours,
         "speed-up": loop / ours,
+        "of that, setup s": setup,
         "recording s": recorded,
         "loop accuracy": loop_accuracy,
         "our accuracy": accuracy,

@@ -30,8 +30,7 @@ _ELEMENTWISE = (
 )  # fmt: skip
 # On a CPU, stacking saves only the overhead of a step, and a larger step than this has little.
 _CPU_STEP_FLOPS = 2e8
-# A larger stack falls out of the cache, and gets new pages from the system in every step.
-_CPU_GROUP_BYTES = 2**25
+_CPU_GROUP_BYTES = 2**28
 # In a smaller step, the casts to bfloat16 cost as much as it saves.
 _MIXED_STEP_FLOPS = 2e7
 _LARGEST_GROUP = 128

@@ -217,7 +217,7 @@ def test_on_the_cpu_only_small_nets_are_stacked():
         np.random.default_rng(0).integers(256, size=(60, 28, 28), dtype="u1"),
         np.arange(60) % 2,
     )
-    assert strategy_of(networks.mlp(), images, y).group_size > 8
+    assert strategy_of(networks.mlp(), images, y).group_size > 16
     assert strategy_of(networks.lenet(), images, y) == _stacking.Strategy(
         uses_group_loop=True, mixes_precision=True
     )
@@ -239,7 +239,6 @@ def test_a_wide_net_trains_in_bfloat16_as_it_does_in_float32(monkeypatch):
 @pytest.mark.parametrize("halves_precision", [False, True])
 def test_resnets_stack_as_they_would_on_a_gpu(halves_precision, monkeypatch):
     monkeypatch.setattr(_stacking, "_CPU_STEP_FLOPS", np.inf)
-    monkeypatch.setattr(_stacking, "_CPU_GROUP_BYTES", 2**28)
     monkeypatch.setattr(_loop, "has_bfloat16", lambda device: halves_precision)
     X, y = np.random.default_rng(0).random((8, 8, 8, 3)), np.arange(8) % 2
     net = networks.resnet56(max_epochs=1, lr=0)
