@@ -14,7 +14,8 @@ from ..._utils import Floats, Ints, list_values
 from ._dynamics import Dynamics, row_statistics
 
 # Batches wait until they hold this many logits, since an operation on each would slow a small net.
-_MOST_WAITING = 2**19
+_MOST_WAITING = 2**20
+_MOST_BATCHES = 4096  # even the smallest takes some hundred bytes
 _SURE = -log(float_info.min)  # the margin over the least probability that a float holds
 
 Visits = tuple[torch.Tensor, torch.Tensor]  # the positions of some rows, and a line for each
@@ -61,7 +62,7 @@ class RunRecord:
             self._targets, self._layout = _send(torch.from_numpy(columns), values.device), layout
         self._waiting.append((rows, values))
         self._n_waiting += values.numel()
-        if self._n_waiting >= _MOST_WAITING:
+        if self._n_waiting >= _MOST_WAITING or len(self._waiting) >= _MOST_BATCHES:
             self._measure()
 
     def end_epoch(self, *, sync: bool = False) -> None:
