@@ -21,9 +21,10 @@ import sklearn_classhard as ch
 from sklearn_classhard._data import LabeledData
 from sklearn_classhard.embedding import DenseSpace, fit_space
 
-# The first sets guided the design. The others were first tried once it was fixed.
-SEEN = ["letter", "page-blocks", "fashion_mnist", "kmnist", "cifar10", "banking, first intents"]
-UNSEEN = ["satimage", "splice", "hypothyroid", "mnist", "clothing", "banking, other intents"]
+# The first sets guided the design, MNIST once a rule had failed on it. The others only checked it.
+SEEN = ["letter", "page-blocks", "banking, first intents"]
+SEEN += ["fashion_mnist", "kmnist", "cifar10", "mnist"]
+UNSEEN = ["satimage", "splice", "hypothyroid", "clothing", "banking, other intents"]
 N_RANDOM_DRAWS = 3
 
 
