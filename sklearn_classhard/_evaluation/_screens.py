@@ -98,13 +98,26 @@ def _list_codes(table: pd.DataFrame, data: LabeledData, *, sees_columns: bool) -
             named.append(name)
         elif (is_text or is_whole(column)) and _has_values_like_codes(column, is_text):
             unnamed.append(name)
-    if not 0 < len(unnamed) <= _MOST_UNNAMED:
+    if len(unnamed) > _MOST_UNNAMED:
+        return named
+    for identifier in named:
+        unnamed = [name for name in unnamed if not _stands_in_for(sample[name], sample[identifier])]
+    if not unnamed:
         return named
     if not sees_columns:
         return named + unnamed
     columns = _encode_columns(sample)
     likeness = pd.Series({name: _measure_likeness(sample[name], columns) for name in unnamed})
     return named + list(likeness[likeness >= _LEAST_LIKENESS].sort_values(ascending=False).index)
+
+
+def _stands_in_for(column: pd.Series, identifier: pd.Series) -> bool:
+    """Whether a column makes much the same groups as an identifier, as an exact age may."""
+    values, groups = number_values(column), number_values(identifier)
+    is_repeat = pd.Index(groups).duplicated()
+    firsts = np.unique(groups, return_index=True)[1][groups]
+    n_agreeing = np.sum((values == values[firsts])[is_repeat])
+    return bool(2 * n_agreeing > is_repeat.sum() and 2 * values.max() > groups.max())
 
 
 def _has_values_like_codes(column: pd.Series, is_text: bool) -> bool:

@@ -140,9 +140,7 @@ class Trials:
         effects = curves.effects(factors)[codes]
         if min(least + learnt, low, effects.mean()) <= 0 or learnt < LEAST_GAIN:
             return None
-        recall = 1 - self.causes.errors
-        is_loser = (effects <= -LEAST_GAIN) & (self.data.sizes >= FEWEST_ROWS)
-        if np.any((recall + effects)[is_loser] < recall[helped].mean()):  # a new hardest class
+        if self._moves_the_problem(helped, effects):
             return None
         most = np.lexsort([training.class_ranks, -added])[:_MOST_NAMED]
         shares = join(f"{added[c]:,} of {quoted(training.classes[c])}" for c in most if added[c])
@@ -195,12 +193,21 @@ class Trials:
             return None
         # Hard classes that are each other's rivals cannot all gain.
         found = self._measure(rows, change, self.hardest[found[1][self.hardest] > 0]) or found
+        if self._moves_the_problem(*found[:2]):
+            return None
         advice = (
             "Shift the model's decisions towards the hard classes. In a trial that changed the "
             f"overall accuracy by {in_points(change.mean())} points."
         )
         code = self.calls.balance(None if loss == ACCURACY_LOSS else loss)
         return Action("balance", advice, *found, self.subject.model, code)
+
+    def _moves_the_problem(self, helped: Ints, effects: Floats) -> bool:
+        """Whether a class that pays would be left worse off than the helped ones are today."""
+        recall = 1 - self.causes.errors
+        is_loser = (effects <= -LEAST_GAIN) & (self.data.sizes >= FEWEST_ROWS)
+        is_loser &= recall > recall[helped].mean()
+        return bool(np.any((recall + effects)[is_loser] <= recall[helped].mean()))
 
     def _measure(
         self, rows: Ints, change: Floats, helped: Ints

@@ -81,7 +81,7 @@ class LearningCurves:
 
     def effects(self, factors: Floats | float) -> Floats:
         """Return the change in each class's recall with `factors` times the rows."""
-        won, learnt_share = self._count_won(factors), 1 - self._decay(self._pool(factors))
+        won, learnt_share = self._count_won(factors), 1 - self.decay(self._pool(factors))
         return won + (self.errors - won.clip(min=0)) * learnt_share
 
     def gain(
@@ -96,17 +96,17 @@ class LearningCurves:
         left = weights * (self.errors - won_by_class.clip(min=0))
         won = float(weights @ won_by_class) if counts_won_rows else 0.0
         own = np.sqrt(np.maximum(0, self.slope_stds**2 - self.common_std**2))
-        expected = self._decay(factors)
-        by_class = left * (self._decay(factors, -own) - expected)
+        expected = self.decay(factors)
+        by_class = left * (self.decay(factors, -own) - expected)
         reaches = []
         for sign in (-1, 1):
-            common = left @ (expected - self._decay(factors, sign * _Z * self.common_std))
+            common = left @ (expected - self.decay(factors, sign * _Z * self.common_std))
             # Models differ in how much a class's size sways them.
             reaches.append(sqrt(common**2 + _Z**2 * by_class @ by_class + (won / 2) ** 2))
         gain = won + float(left @ (1 - expected))
         return gain, gain - reaches[0], min(gain + reaches[1], float(weights @ self.errors))
 
-    def _decay(self, factors: Floats | float, shift: Floats | float = 0.0) -> Floats:
+    def decay(self, factors: Floats | float, shift: Floats | float = 0.0) -> Floats:
         """Return the share of each class's errors that stays."""
         return self.error_at(factors, shift) / np.maximum(self.errors, 1e-12)
 
@@ -186,7 +186,7 @@ class LearningCurves:
     def repairable(self) -> Floats:
         """The share of each class's errors that would go if it did not lack rows."""
         factors = np.clip(self.rival_sizes / self.sizes, MORE_ROWS, max(FACTORS))
-        return 1 - self._decay(factors) * np.where(self.is_outnumbered, self.even_shares, 1)
+        return 1 - self.decay(factors) * np.where(self.is_outnumbered, self.even_shares, 1)
 
     @property
     def hardest(self) -> Ints:

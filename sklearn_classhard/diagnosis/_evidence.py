@@ -164,13 +164,14 @@ class _Explanation:
         rates = self.outcome.confusion.iloc[self.code]
         taken = join(f"{rates.loc[rival]:.0%} for {quoted(rival)}" for rival in rivals)
         errors = f"Of its rows, {subject.model} takes {taken}."
+        staying = self.causes.curves.decay(MORE_ROWS)[subject.training_codes[self.code]]
         others = join(map(quoted, rivals)) or "the other classes"
         remedy = f"Find a feature that tells {self.label} from {others}."
         if subject.training.kind != "table" and subject.forecaster.embedding == "auto":
             remedy = f"Try pretrained features, which may tell {self.label} from {others}."
         return (
             f"{errors if rivals else 'No scored class takes most of its errors.'} No model that "
-            f"was tried sets it apart. By its learning curve, about {self.share:.0%} of its errors "
-            f"would stay with {MORE_ROWS} times the rows, or only move to other classes.",
+            f"was tried sets it apart. By its learning curve, about {staying:.0%} of the "
+            f"forecast's errors on it would stay with {MORE_ROWS} times the rows.",
             remedy,
         )

@@ -12,7 +12,7 @@ from .._utils import Floats, Ints
 _COMMON_WEIGHT = 2.0
 
 
-def fit_shares(views: Sequence[Floats], codes: Ints) -> Floats:
+def fit_shares(views: Sequence[Floats], codes: Ints, *, by_class: bool = False) -> Floats:
     """Return each model's share in each class's probability, for the least squared error.
 
     An even mix would let a weak model spoil a strong one, and one mix for all classes would
@@ -24,6 +24,9 @@ def fit_shares(views: Sequence[Floats], codes: Ints) -> Floats:
         Each model's probabilities, for rows that it was not fitted on.
     codes : ndarray of shape (n_rows,)
         The column of each row's label.
+    by_class : bool, default=False
+        Whether the rows of a class count as much in its probability as all other rows. A model that
+        never names a rare class then has no advantage.
 
     Returns
     -------
@@ -36,7 +39,10 @@ def fit_shares(views: Sequence[Floats], codes: Ints) -> Floats:
     products = np.empty((n_classes, n_models, n_models))
     for code in range(n_classes):
         errors = np.array([view[:, code] for view in views], np.float64) - (codes == code)
-        products[code] = errors @ errors.T
+        is_own = (codes == code).astype(int)
+        weights = 1 / np.bincount(is_own)[is_own] if by_class else np.ones(len(codes))
+        weights /= weights.mean()
+        products[code] = errors * weights @ errors.T
     common = _least_on_simplex(products.sum(axis=0), np.full(n_models, 1 / n_models), 1e-6)
     shares = [_least_on_simplex(each, common, _COMMON_WEIGHT / 2) for each in products]
     # Rounded, the shares are the same in whatever order the sums were taken.

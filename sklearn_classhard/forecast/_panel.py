@@ -68,7 +68,7 @@ class Panel:
             features = columns.transform(inputs.X)
             if suits_trees(features, sample):
                 self.members[TREES], self.views[TREES] = fit_trees(features, sample), View(columns)
-        self.shares = fit_shares(list(self.held_out.values()), sample.labels)
+        self.shares = fit_shares(list(self.held_out.values()), sample.labels, by_class=True)
 
     @property
     def held_out(self) -> dict[str, Floats]:

@@ -34,11 +34,14 @@ class LabelVerdicts:
         classes meet.
     only_guesses : bool
         Whether the panel fails to beat guessing, so that it says nothing of the labels.
+    unjudged : Index
+        The classes that the panel hardly ever finds, and whose rows are therefore no suspects.
     """
 
     table: pd.DataFrame
     most_share: float
     only_guesses: bool
+    unjudged: pd.Index
 
 
 def list_suspects(
@@ -96,7 +99,8 @@ def judge_labels(
         is_suspect &= member[rows, codes] < _CONFIDENT
     # A class that the model never finds may just look like the others, and all of it be right.
     is_found = np.bincount(codes, ~is_disputed) > _LEAST_FOUND * data.sizes
-    is_suspect &= (is_found | (data.sizes < _PATTERN_ROWS))[codes]
+    is_judged = is_found | (data.sizes < _PATTERN_ROWS)
+    is_suspect &= is_judged[codes]
     is_suspect &= not _are_too_coarse(data, is_suspect)
 
     # Weights that were only fitted to chance would make the order worse than the plain one.
@@ -112,7 +116,8 @@ def judge_labels(
         "suspicion": suspicion,
         "suspect": is_suspect,
     }
-    return LabelVerdicts(pd.DataFrame(table), noise.most_share, only_guesses)
+    unjudged = pd.Index(data.classes[~is_judged])
+    return LabelVerdicts(pd.DataFrame(table), noise.most_share, only_guesses, unjudged)
 
 
 def _weigh_rows(is_disputed: Marks, data: LabeledData) -> float:

@@ -85,7 +85,8 @@ def list_steps(study: Study) -> list[tuple[str, str]]:
     named = list_explained(diagnosis)
     if len(named) and find_action(diagnosis, named.index[0]) is None:
         steps.insert(0, (f"{named['remedy'].iloc[0]} Its gain cannot be measured beforehand.", ""))
-    facts, has_gap = diagnosis.threshold_, len(study.contenders) == 1
+    facts = diagnosis.threshold_
+    has_gap = len(study.contenders) == 1 and np.ptp(study.outcome.recall) >= _LEAST_GAP
     is_advised = "balance" in diagnosis.actions_["action"].tolist()
     if facts is not None and facts["is_only_threshold"] and has_gap and not is_advised:
         steps.append((_advise_threshold(facts, study), ""))
@@ -113,7 +114,7 @@ def find_action(diagnosis: ClassDiagnosis, label: object) -> Record | None:
 def describe_gain(action: Record, study: Study) -> str:
     """Say what an action gained, for which classes, and at whose cost."""
     labels = action["classes"]
-    who = "the average class" if len(labels) == len(study.outcome.recall) > 2 else name_some(labels)
+    who = "the average class" if len(labels) == len(study.outcome.recall) else name_some(labels)
     gain, low, high = (in_points(action[k]) for k in ("gain", "low", "high"))
     text = f"{gain} points ({low} to {high}) for {who}. {action['price']}"
     if action["measured_on"] == FORECAST and not study.is_forecast:
@@ -126,7 +127,10 @@ def describe_slice(found: Record) -> str:
     inside, outside = f"{found['recall_inside']:.0%}", f"{found['recall_outside']:.0%}"
     rows = _name_slice(found)
     if pd.isna(found["class"]):
-        return f"Across classes, the accuracy is {inside} in the {rows}, and {outside} elsewhere."
+        return (
+            f"Across classes, the accuracy is {inside} in the {rows}, and {outside} elsewhere for "
+            "the same mix of classes."
+        )
     side = " There it resembles its rivals." if found["faces_rival"] else ""
     return (
         f"{quoted(found['class'])} has an accuracy of {inside} in the {rows}, and of {outside} "

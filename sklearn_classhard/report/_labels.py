@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from .._data import LabeledData
-from .._utils import Floats, Ints, count, quoted
+from .._utils import Floats, Ints, count, name_some, quoted
 from ..forecast import LabelVerdicts, judge_labels
 
 _FIRST_ROWS = 100  # can be reviewed whatever the verdict
@@ -100,6 +100,11 @@ class LabelReview:
             label, suggested = map(quoted, pairs.idxmax())
             text += (
                 f" The commonest case is {label} looking like {suggested} ({pairs.max():,} rows)."
+            )
+        if len(self._judged.unjudged):
+            text += (
+                f" That leaves out {name_some(self._judged.unjudged)}, whose rows are hardly ever "
+                "found."
             )
         return (
             f"{text} Such a row has a wrong label, or a chance outcome that its features do not "

@@ -281,3 +281,10 @@ def test_a_model_that_serves_all_classes_alike_is_not_blamed_for_its_thresholds(
     even = expit(1.2 * X[:, 0] - 0.72)
     causes = ch.ClassDiagnosis().fit(X, y, proba=np.c_[1 - even, even]).causes_
     assert "model" not in causes["cause"].tolist()
+
+
+def test_the_share_of_errors_that_stays_is_that_of_the_learning_curve():
+    rng, y = np.random.default_rng(0), (np.arange(1500) < 650).astype(int)
+    diagnosis = ch.ClassDiagnosis().fit(rng.normal(size=(1500, 3)) + 0.7 * y[:, None], y)
+    errors = 1 - diagnosis.learning_curves_.set_index(["class", "factor"])["recall"][1]
+    assert f"about {errors[4] / errors[1]:.0%} of" in diagnosis.causes_.loc[1, "evidence"]

@@ -199,3 +199,14 @@ def test_kept_kernels_and_features_equal_those_worked_out_again():
     rows = np.arange(149, 0, -3)
     ratios = pdist(kept.embed(X[rows], rows)) / pdist(X[rows])
     assert_allclose(ratios, ratios[0])
+
+
+def test_a_model_that_names_only_the_largest_class_does_not_take_over_the_blend():
+    y = (np.arange(1000) < 100).astype(int)
+    # The second finds half of the rare class, at the price of twice as many false alarms.
+    is_named = (np.arange(1000) < 50) | (np.arange(1000) >= 900)
+    views = [np.tile([0.9, 0.1], (1000, 1)), np.where(is_named[:, None], [0.1, 0.9], [0.9, 0.1])]
+    # By least squares, its share is the mean of y - 0.1 among the named rows, over 0.8.
+    for by_class, mean in ((False, 1 / 3), (True, 9 / 11)):
+        share = fit_shares(views, y, by_class=by_class)[1, 1]
+        assert share == pytest.approx((mean - 0.1) / 0.8, abs=0.01)

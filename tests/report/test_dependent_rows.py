@@ -322,9 +322,9 @@ def test_a_date_in_several_columns_is_tried_in_any_order_of_the_rows():
 
 def test_subjects_with_scattered_numbers_are_held_out_and_are_no_suspects():
     rng = np.random.default_rng(0)
-    subjects, traits = rng.permutation(N) // 10, rng.normal(size=(N // 10, 4))
+    subjects, traits = rng.permutation(N) // 10, rng.normal(size=(N // 10, 8))
     y = (traits[:, 0] + rng.normal(size=N // 10) > 0.5)[subjects]
-    X = pd.DataFrame(traits[subjects] + rng.normal(size=(N, 4)) / 2).add_prefix("x")
+    X = pd.DataFrame(traits[subjects] + rng.normal(size=(N, 8)) / 2).add_prefix("x")
     X["nr"] = rng.choice(5000, N // 10, replace=False)[subjects]
     report = make_report(X, y, quick=True)
     assert "90 groups by \u201cnr\u201d" in report.alarms["groups"]
@@ -354,3 +354,12 @@ def test_a_class_of_two_groups_lacks_groups_and_has_no_wrong_labels():
     report = make_report(X, y, groups=groups, quick=True)
     assert "only 2 groups" in report.diagnosis.causes_.loc[2, "evidence"]
     assert not report.samples["suspect"].any()
+
+
+def test_a_number_that_a_patients_rows_share_is_a_leak_and_not_the_groups():
+    rng, patients = np.random.default_rng(0), np.arange(N) // 3
+    days = rng.choice(3000, N // 3, replace=False)[patients]
+    X = pd.DataFrame(rng.normal(size=(N // 3, 4))[patients] + rng.normal(size=(N, 4)) / 3)
+    report = make_report(X.add_prefix("x").assign(id=patients, days=days), days > 1500, quick=True)
+    assert "\u201cdays\u201d" in report.alarms["leak"]
+    assert "days" not in report.alarms.get("groups", "")
