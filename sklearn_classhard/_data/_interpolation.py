@@ -179,14 +179,32 @@ def _peel(points: _Points, ends: Ints, is_made: Marks, threshold: float) -> Ints
         spans = np.abs(points.cells[lines[:, 1]] - points.cells[lines[:, 0]]).mean(axis=0)
         view = points.cells[left] / spans.clip(min=1)
         rescaled = left[find_neighbors(view)[0]]
-        candidates = np.column_stack([points.list_neighbors(left), rescaled, far_ends[left]])
+        neighbors = points.list_neighbors(left)
+        candidates = np.column_stack([neighbors, rescaled, far_ends[left]])
         ends, hits, _ = _try_pairs(points.cells, left, candidates)
+        # An outlier's rows lie among nearer ones, and only its own neighbours show their lines.
+        for of_view in np.hsplit(neighbors, len(points.views)):
+            _try_from_ends(points.cells, left, of_view, ends, hits)
 
         # The parent of a crowded line has other lines too. An end without any is a row that was
         # made so near its parent that it can show little evidence.
         n_lines = np.bincount(lines.ravel(), minlength=len(points))
         is_loose = (n_lines[left] == 1) & np.isin(left, lines[sizes >= _CROWDED_LINE])
         is_made = (hits >= threshold) | (is_loose & (hits > 0))
+
+
+def _try_from_ends(cells: Floats, rows: Ints, neighbors: Ints, ends: Ints, hits: Floats) -> None:
+    """Try each row's neighbours on its lines to the others, and improve `ends` and `hits`.
+
+    `rows` must be sorted.
+    """
+    candidates = np.column_stack([rows, neighbors])
+    for tried in neighbors.T:
+        new_ends, new_hits, _ = _try_pairs(cells, tried, candidates)
+        by_evidence = np.argsort(new_hits, kind="stable")  # so that a row's best is written last
+        better = by_evidence[(new_hits > hits[rows.searchsorted(tried)])[by_evidence]]
+        places = rows.searchsorted(tried[better])
+        ends[places], hits[places] = new_ends[better], new_hits[better]
 
 
 def _list_lines(parents: Ints) -> tuple[Ints, Ints]:

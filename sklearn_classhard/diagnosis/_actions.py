@@ -91,7 +91,9 @@ class Trials:
 
     def balance(self) -> Action | None:
         """Try the balancer's usual loss of accuracy. If a wide gap needs more, try that."""
-        if not (len(self.hardest) and self.subject.outcome.is_graded):
+        outcome = self.subject.outcome
+        is_gap_unclear = (outcome.stability.classes["rank_low"] == 1).all()
+        if is_gap_unclear or not (len(self.hardest) and outcome.is_graded):
             return None
         action = self._try_offsets(ACCURACY_LOSS)
         is_wide = self.causes.errors[self.hardest].mean() - self.causes.errors.mean() > _WIDE_GAP

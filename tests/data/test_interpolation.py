@@ -1,6 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from imblearn.over_sampling import SMOTE
 from scipy import sparse
 from sklearn.datasets import load_breast_cancer, load_digits, load_iris, load_wine
 from sklearn.neighbors import NearestNeighbors
@@ -119,3 +120,11 @@ def test_other_kinds_of_rows_hold_none():
     assert_none(np.random.default_rng(0).random((40, 8, 8)), y)
     assert_none(pd.DataFrame({"a": list("abcd") * 10, "b": np.nan, "c": 1.0}), y)
     assert_none(sparse.csr_array((40, 500)), y)
+
+
+def test_the_long_lines_of_outliers_are_found():
+    rng, y = np.random.default_rng(0), (np.arange(1500) < 300).astype(int)
+    X, y = SMOTE(random_state=0).fit_resample(rng.standard_t(1.5, size=(1500, 3)), y)
+    is_found = find_interpolated(LabeledData(X, y))[:, 0] >= 0
+    assert not is_found[:1500].any()
+    assert is_found[1500:].mean() > 0.99
