@@ -145,8 +145,8 @@ WORK = {
     ),
 }
 COMMANDS = {
-    "classhard analyze": (["analyze"], ["ecoli", "satimage"]),
-    "classhard analyze --quick": (["analyze", "--quick"], ["ecoli", "satimage", "Letter"]),
+    "classhard analyze": (["analyze"], ["vehicle", "satimage", "6,000 x 20"]),
+    "classhard analyze --quick": (["analyze", "--quick"], ["vehicle", "satimage", "Letter"]),
     "classhard complexity": (["complexity"], ["ecoli", "satimage"]),
 }
 

@@ -18,7 +18,7 @@ _SIDE, _COARSE_SIDE = 32, 16
 _SMALLEST_SIDE = 16  # smaller images have no detail beside their outline
 # Only a disc is compared, since turning and cropping replace the corners.
 _RADIUS = 0.7
-_N_ALIGNED = 6
+_N_ALIGNED, _N_SCREENED = 6, 64
 _MOST_STEPS, _SMALLEST_STEP = 12, 0.003
 _LARGEST_RATIO = 0.5  # of the distance of a version to the usual one of a distinct neighbour
 _MISS_RATIO = 1.35  # a pair that is up to this much further apart than a limit just misses it
@@ -55,13 +55,28 @@ def find_posed_copies(images: NDArray[np.number], rows: Ints, codes: Ints) -> In
         return np.arange(len(rows))
 
     def search(members: Ints) -> Ints:
-        others, distances = _compare_images(images, rows[members])
-        own, places = np.nonzero(distances <= _choose_limit(distances))
-        return members[np.column_stack([own, others[own, places]])]
+        return members[_pair_versions(images, rows[members])]
 
-    classes = [np.flatnonzero(codes == code) for code in np.flatnonzero(np.bincount(codes) > 2)]
+    shuffled = np.random.default_rng(0).permutation(len(rows))
+    classes = [shuffled[codes[shuffled] == code] for code in np.flatnonzero(np.bincount(codes) > 2)]
     pairs = np.concatenate([np.empty((0, 2), np.int64), *thread_map(search, classes)])
     return link(len(rows), pairs[:, 0], pairs[:, 1])
+
+
+def _pair_versions(images: NDArray[np.number], rows: Ints) -> Ints:
+    """Return pairs of places in `rows`, which are of one class and in a random order."""
+    blocks = row_blocks(len(rows), 2**19 // images[0].size)
+    parts = [_describe(images[rows[block]]) for block in blocks]
+    coarse, detail, sketch = map(np.concatenate, zip(*parts, strict=True))
+    neighbors = find_neighbors(sketch)[0]
+    # Augmenting makes many versions, so a class is left alone if its first images have none.
+    if len(rows) > 2 * _N_SCREENED:
+        _, distances = _compare_images(coarse, detail, neighbors[:_N_SCREENED])
+        if _choose_limit(distances) < 0:
+            return np.empty((0, 2), np.int64)
+    others, distances = _compare_images(coarse, detail, neighbors)
+    own, places = np.nonzero(distances <= _choose_limit(distances))
+    return np.column_stack([own, others[own, places]])
 
 
 def _choose_limit(distances: Floats) -> float:
@@ -78,18 +93,14 @@ def _choose_limit(distances: Floats) -> float:
     return float(limits[margins.argmax()]) if (margins > 0).any() else -1.0
 
 
-def _compare_images(images: NDArray[np.number], rows: Ints) -> tuple[Ints, Floats]:
-    """Return a few others for each of some images, and how unlike their detail is."""
-    blocks = row_blocks(len(rows), 2**19 // images[0].size)
-    parts = [_describe(images[rows[block]]) for block in blocks]
-    coarse, detail, sketch = map(np.concatenate, zip(*parts, strict=True))
-    others, warps = _shortlist(coarse, find_neighbors(sketch)[0])
+def _compare_images(coarse: Floats, detail: Floats, neighbors: Ints) -> tuple[Ints, Floats]:
+    """Return a few `neighbors` of each of the first images, and how unlike their detail is."""
+    others, warps = _shortlist(coarse, neighbors)
     distances = _align(coarse, detail, others, warps, _disc(_COARSE_SIDE), _disc(_SIDE))
     # A version in a second, worse pose must not count as a near miss.
     is_same = others[:, :-1, None] == others[:, None, :]
-    distances[:, :-1][(is_same & (distances[:, :-1, None] > distances[:, None])).any(axis=2)] = (
-        np.inf
-    )
+    is_worse = distances[:, :-1, None] > distances[:, None, :]
+    distances[:, :-1][(is_same & is_worse).any(axis=2)] = np.inf
     return others, distances
 
 
@@ -164,10 +175,10 @@ def _correlate_poses(
     for row in range(len(coarse)):
         for pose in range(len(poses)):
             posed[row, pose] = _read_disc(coarse[row], disc, poses[pose])
-    fits = np.empty((len(coarse), neighbors.shape[1], len(poses)))
+    fits = np.empty((len(neighbors), neighbors.shape[1], len(poses)))
     best_windows = np.empty(fits.shape, np.int64)
     parts = np.empty((len(disc), len(windows)), np.float32)
-    for row in range(len(coarse)):
+    for row in range(len(neighbors)):
         for window in range(len(windows)):
             parts[:, window] = _read_disc(coarse[row], disc, windows[window])
         for place, other in enumerate(neighbors[row]):
