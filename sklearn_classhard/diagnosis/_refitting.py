@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from .._utils import Floats, Ints, Marks
+from .._utils import Floats, Ints, Marks, thread_map
 from ..forecast import Refits
 from ._margins import hits_at_break_even
 
@@ -15,15 +15,18 @@ def refit_on_parts(
     Each model's folds follow one another from one of `starts`, going round at the end. The first
     shares are of the models' own answers, and the second at the break-even thresholds.
     """
-    hits, n_tests = np.zeros((2, len(refits.rows))), np.zeros(len(refits.rows))
-    for start in starts:
+
+    def refit(start: int) -> tuple[Marks, Marks]:
         is_tested = (refits.fold_of_row - start) % refits.n_folds >= width
         may_train = [refits.may_train(fold) for fold in np.unique(refits.fold_of_row[is_tested])]
         is_trained = np.all(may_train if is_usable is None else [*may_train, is_usable], axis=0)
+        hits = np.zeros((2, len(refits.rows)), bool)
         if is_trained.any():
             scores, codes = refits.scores(is_trained)[is_tested], refits.class_ids[is_tested]
-            hits[:, is_tested] += count_hits(scores, codes)
-        n_tests += is_tested
+            hits[:, is_tested] = count_hits(scores, codes)
+        return hits, is_tested
+
+    hits, n_tests = (np.sum(each, axis=0) for each in zip(*thread_map(refit, starts), strict=True))
     own, even = hits / n_tests
     return own, even
 
