@@ -176,6 +176,10 @@ def _list_stems(rows: Dataset, free: list[Hashable], data: LabeledData) -> list[
         column = rows.table[name]
         if name not in free or column.dtype.kind != "O":
             continue
+        # A word that the names of people or things share, such as Mr or Ford, is only a category.
+        is_words = column.iloc[sample].astype(str).str.fullmatch(r"\D* \D*").mean() > 0.5
+        if is_words and rows.roles[name] is Role.IDENTIFIER:
+            continue
         chosen = (
             sample
             if len(sample) == len(rows)
