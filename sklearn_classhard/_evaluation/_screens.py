@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Hashable, Iterator
-from itertools import takewhile
+from itertools import compress, takewhile
 from math import ceil
 
 import numpy as np
@@ -100,8 +100,7 @@ def _list_codes(table: pd.DataFrame, data: LabeledData, *, sees_columns: bool) -
             unnamed.append(name)
     if len(unnamed) > _MOST_UNNAMED:
         return named
-    for identifier in named:
-        unnamed = [name for name in unnamed if not _stands_in_for(sample[name], sample[identifier])]
+    unnamed = _drop_stand_ins(sample, unnamed, named)
     if not unnamed:
         return named
     if not sees_columns:
@@ -111,13 +110,21 @@ def _list_codes(table: pd.DataFrame, data: LabeledData, *, sees_columns: bool) -
     return named + list(likeness[likeness >= _LEAST_LIKENESS].sort_values(ascending=False).index)
 
 
-def _stands_in_for(column: pd.Series, identifier: pd.Series) -> bool:
-    """Whether a column makes much the same groups as an identifier, as an exact age may."""
-    values, groups = number_values(column), number_values(identifier)
-    is_repeat = pd.Index(groups).duplicated()
-    firsts = np.unique(groups, return_index=True)[1][groups]
-    n_agreeing = np.sum((values == values[firsts])[is_repeat])
-    return bool(2 * n_agreeing > is_repeat.sum() and 2 * values.max() > groups.max())
+def _drop_stand_ins(
+    table: pd.DataFrame, names: list[Hashable], identifiers: list[Hashable]
+) -> list[Hashable]:
+    """Drop the columns that make much the same groups as an identifier, as an exact age may."""
+    if not (names and identifiers):
+        return names
+    values = np.array([number_values(table[name]) for name in names])
+    is_stand_in = np.zeros(len(names), bool)
+    for identifier in identifiers:
+        groups = number_values(table[identifier])
+        repeats = np.flatnonzero(pd.Index(groups).duplicated())
+        firsts = np.unique(groups, return_index=True)[1][groups[repeats]]
+        n_agreeing = np.sum(values[:, repeats] == values[:, firsts], axis=1)
+        is_stand_in |= (2 * n_agreeing > len(repeats)) & (2 * values.max(axis=1) > groups.max())
+    return list(compress(names, ~is_stand_in))
 
 
 def _has_values_like_codes(column: pd.Series, is_text: bool) -> bool:

@@ -165,12 +165,12 @@ class Trials:
             merged |= {first, second}
             codes = outcome.recall.index.get_indexer([first, second])
             is_named = outcome.proba[:, codes].sum(axis=1) >= outcome.proba.max(axis=1)
-            is_right = np.where(np.isin(data.codes, codes), is_named, outcome.is_right & ~is_named)
+            is_of_pair = np.isin(data.codes, codes)
+            is_right = np.where(is_of_pair, is_named, outcome.is_right & ~is_named)
             recall = np.bincount(data.codes, is_right) / data.sizes
-            together = is_right[np.isin(data.codes, codes)].mean()
             advice = (
                 f"Merge {quoted(first)} and {quoted(second)}, or find a feature that parts them. "
-                f"Together their accuracy would be {together:.0%}."
+                f"Together their accuracy would be {is_right[is_of_pair].mean():.0%}."
             )
             effects, code = recall - outcome.recall.to_numpy(), self.calls.merge(first, second)
             yield Action("merge", advice, codes, effects, margin, margin, self.subject.model, code)
