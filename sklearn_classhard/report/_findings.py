@@ -198,11 +198,12 @@ def _copies(study: Study) -> str:
 
 def write_alarms(study: Study) -> dict[str, str]:
     """Return a few sentences on each kind of trouble that was found."""
+    of_plan = list_alarms(study.plan)
     alarms = {
         "guessing": _guessing(study),
         "leak": " ".join(map(_leak, study.leaks[:_MOST_LEAKS])),
-        "folds": _split_groups(study),
-        **list_alarms(study.plan),
+        **of_plan,
+        "folds": f"{_split_groups(study)} {of_plan.get('folds', '')}".strip(),
         "labels": " ".join(describe_odd_labels(study.data.labels)),
     }
     return {kind: text for kind, text in alarms.items() if text}

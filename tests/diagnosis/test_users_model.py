@@ -84,14 +84,18 @@ def test_no_gain_is_promised_for_a_class_that_the_forecast_finds_less():
     assert sorted(action["classes"]) == [1, 2]
 
 
+@pytest.mark.parametrize("has_copies", [False, True])
 @pytest.mark.parametrize("has_seen_groups", [False, True])
-def test_predictions_that_are_too_good_for_new_groups_are_questioned(has_seen_groups):
+def test_predictions_that_are_too_good_for_new_groups_are_questioned(has_seen_groups, has_copies):
     rng, groups = np.random.default_rng(0), np.repeat(np.arange(60), 6)
     y = groups % 2
     X = rng.normal(size=(60, 3))[groups] + 0.1 * rng.normal(size=(360, 3)) + y[:, None]
+    if has_copies:
+        X[::12] = X[1::12]
     answers = y if has_seen_groups else (X.sum(axis=1) > 2).astype(int)
     alarms = ch.make_report(X, y, groups=groups, predictions=answers).alarms
     assert ("kept each group together" in alarms.get("folds", "")) == has_seen_groups
+    assert ("have copies" in alarms.get("folds", "")) == has_copies
 
 
 def test_a_class_of_two_training_groups_shows_no_overlap_on_test_rows():
