@@ -88,6 +88,12 @@ def make_features(claim_set, source, cache):
     if claim_set.form == "texts":
         return pd.Series([join_texts(*row) for row in table.astype(str).itertuples(index=False)])
     # A date, or the identifier of a subject, says nothing of a period or a subject that is new.
+    # But its hour and weekday do, and its month if the rows span years.
+    for name, dates in table.select_dtypes(["datetime", "datetimetz"]).items():
+        n_days = (dates.max() - dates.min()).days
+        for part, cycle in {"hour": 1, "day_of_week": 7, "month": 365}.items():
+            if n_days >= 1.5 * cycle and getattr(dates.dt, part).nunique() > 1:
+                table[f"{name} {part}"] = getattr(dates.dt, part)
     table = table.drop(columns=list(claim_set.bookkeeping), errors="ignore")
     columns = [
         column if column.dtype.kind in "biuf" else column.astype(str).astype("category")

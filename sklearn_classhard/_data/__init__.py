@@ -2,6 +2,7 @@
 
 from ._assignment import Folds, Split
 from ._blocks import effective_sizes, merge_partitions, standard_error
+from ._calendar import Calendar
 from ._cells import (
     as_picture,
     holds_objects,
@@ -115,6 +116,7 @@ __all__ = [
     "MOST_CATEGORIES",
     "MOST_CHARACTERS",
     "MOST_IMAGES",
+    "Calendar",
     "Design",
     "Folds",
     "HeldOutRows",

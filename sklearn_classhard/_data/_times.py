@@ -16,9 +16,14 @@ def is_time(column: pd.Series) -> bool:
     return column.dtype.kind in "mM" or _infer_kind(column) in _DATES + _DURATIONS
 
 
+def is_date(column: pd.Series) -> bool:
+    """Whether a column holds dates."""
+    return column.dtype.kind == "M" or _infer_kind(column) in _DATES
+
+
 def column_to_seconds(column: pd.Series) -> NDArray[np.float64]:
     """Return durations in seconds, dates in seconds since 1970, and NaT as NaN."""
-    if column.dtype.kind == "M" or _infer_kind(column) in _DATES:
+    if is_date(column):
         moments = pd.DatetimeIndex(pd.to_datetime(column, utc=True)).tz_localize(None)
         return _array_to_seconds(moments.to_numpy())
     return _array_to_seconds(pd.TimedeltaIndex(column).to_numpy())

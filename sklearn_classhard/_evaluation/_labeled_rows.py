@@ -18,7 +18,7 @@ def label_rows(
     rows: Dataset, features: Features, training: Dataset, classes: NDArray[np.generic] | None = None
 ) -> LabeledData:
     """Return some rows as the models get them. Copies are sought in what the user gave."""
-    X, index = rows.inputs, rows.catalog.index
+    X, index = training.add_calendar(rows.inputs, rows), rows.catalog.index
     if isinstance(X, pd.DataFrame):
         X = X.set_axis(rows.numbers if index is None else index[rows.ids])
     if features.picture_model is None:

@@ -23,7 +23,7 @@ def rows_for_fitted_model(model: BaseEstimator, rows: Dataset, data: LabeledData
     if len(names) and names.isin(table.columns).all():
         return table[names]
     if rows.given is None or data.X is rows.vectors or _takes_plain_texts(model, data):
-        return data.X
+        return rows.inputs if isinstance(data.X, pd.DataFrame) else data.X  # without any calendar
     for features in (rows.columns(Role.FEATURE, Role.TEXT), _list_harmless_columns(rows)):
         if getattr(model, "n_features_in_", None) == len(features):
             return table[features].to_numpy()  # it was fitted without names

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from .._utils import count, in_percent, list_values
+from .._utils import count, in_percent, join, list_values
 from ._plan import EvaluationPlan
 from ._trial import TRIAL_ROWS
 
@@ -28,6 +28,10 @@ def list_notes(plan: EvaluationPlan) -> list[str]:
     """Return what was done to the input, and which rows and classes are not scored."""
     training, (rows, data) = plan.training, plan.scored_part
     notes = list(plan.dataset.notes)
+    calendar = plan.dataset.calendar
+    if calendar and calendar.parts and isinstance(plan.dataset.X, pd.DataFrame):
+        parts = join(part for _, part in calendar.parts.values())
+        notes.append(f"The time itself is no feature, but the forecast sees its {parts}.")
     if plan.trial and not plan.trial.is_clear:
         notes.append(f"The rows' times make no clear difference. {_give_figures(plan)}")
     if plan.test and plan.fixed is None and not plan.is_on_test and not plan.test.is_among_training:

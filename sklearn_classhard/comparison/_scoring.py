@@ -148,8 +148,9 @@ def _score_in_folds(old: Version, new: Version, shared: Matches) -> pd.DataFrame
             np.concatenate([blocks[dropped], blocks[n_old:]]),
             is_mostly_new=bool(is_added.mean() > 0.5),
         )
-        data = old.plan.training.take(dropped)
-        rows.loc[dropped, "new_answer"] = new.answer_without(data, folds.fold_of_row[dropped])
+        rows.loc[dropped, "new_answer"] = new.answer_without(
+            old, dropped, folds.fold_of_row[dropped]
+        )
     made_up = np.r_[np.flatnonzero(old.plan.ties.is_made_up), places[new.plan.ties.is_made_up]]
     return rows.drop(index=made_up).reset_index(drop=True)
 

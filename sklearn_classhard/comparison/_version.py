@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from .._data import Folds, HeldOutRows, LabeledData
+from .._data import Folds, HeldOutRows
 from .._evaluation import EvaluationPlan
 from .._outcomes import Outcome, most_probable
 from .._utils import Floats, Ints, Rows
@@ -53,10 +53,12 @@ class Version:
         """Fit the model, and answer each training row without its fold."""
         return self._name(self._fit(None, folds)[0])
 
-    def answer_without(self, rows: LabeledData, folds: Ints) -> NDArray[np.object_]:
-        """Answer other rows, each without a fold of the model that `answer_in_folds` fitted."""
-        X = self.forecaster._check_rows(self.conform(rows.X), reset=False)
-        return self._name(self.model.predict_without(rows.with_rows(X), folds))
+    def answer_without(self, other: "Version", rows: Ints, folds: Ints) -> NDArray[np.object_]:
+        """Answer another's rows, each without a fold of the model that `answer_in_folds` fitted."""
+        data = other.plan.training.take(rows)
+        X = self.rows.add_calendar(self.conform(data.X), other.rows.take(rows))
+        X = self.forecaster._check_rows(X, reset=False)
+        return self._name(self.model.predict_without(data.with_rows(X), folds))
 
     def answer_test_rows(self, test: HeldOutRows) -> NDArray[np.object_]:
         """Fit the model without the rows that would vouch for the test rows, and answer those."""

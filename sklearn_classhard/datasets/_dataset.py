@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
-from .._data import LazyItems, Picture, match_index
+from .._data import Calendar, LazyItems, Picture, match_index
 from .._utils import Ints, Marks, Matrix, Rows, count, join
 from ._input import Choices, Role
 from ._roles import is_private, names_groups
@@ -61,6 +61,8 @@ class Dataset:
         Each row's group as text, named after the column that held it.
     times : Series or None
         Each row's date, or a number that orders the rows in time, named after its column.
+    calendar : Calendar or None
+        What the package's own models still see of a feature that has become the `times`.
     predictions : DataFrame, Series or None
         The user's probabilities in columns named by label, or predicted labels. They are indexed by
         id, and may cover only some rows.
@@ -86,6 +88,7 @@ class Dataset:
     vectors: Matrix = None
     groups: pd.Series | None = None
     times: pd.Series | None = None
+    calendar: Calendar | None = None
     predictions: pd.DataFrame | pd.Series | None = None
     given: pd.DataFrame | None = None
     class_names: Sequence[str] | None = None
@@ -126,6 +129,12 @@ class Dataset:
     def inputs(self) -> Rows:
         """The rows as a model gets them."""
         return self.X if self.vectors is None else self.vectors
+
+    def add_calendar(self, X: Rows, rows: Self) -> Rows:
+        """Return `X`, which is of these or other `rows`, with the parts in this `calendar`."""
+        if self.calendar is None or self.times is None or not isinstance(X, pd.DataFrame):
+            return X
+        return self.calendar.append(X, rows.table.reindex(columns=[self.times.name]))
 
     @property
     def known_by(self) -> pd.DataFrame:

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import pandas as pd
 
+from .._data import Calendar
 from .._utils import Rows, count
 from ._dataset import Dataset
 from ._input import Role
@@ -40,12 +41,16 @@ def use_as_times(dataset: Dataset, name: Hashable) -> Dataset:
     """Take the rows' times from a column, which becomes metadata unless it is kept.
 
     As a feature, it would let a model fill in a stretch from those around it, as none can do for
-    the future.
+    the future. Its hour, weekday and month say something of the future too, so they stay.
     """
     is_free = dataset.roles[name] is Role.FEATURE and name not in dataset.choices.keep
     has_others = dataset.columns(Role.FEATURE, Role.TEXT) != [name]
     timed = replace(dataset, times=_read_times(dataset.table[name]))
-    return timed.with_role([name], Role.METADATA) if is_free and has_others else timed
+    if not (is_free and has_others):
+        return timed
+    # scikit-learn refuses named columns beside numbered ones.
+    calendar = Calendar(dataset.table.loc[~dataset.is_test, [name] * isinstance(name, str)])
+    return replace(timed, calendar=calendar).with_role([name], Role.METADATA)
 
 
 def _read_times(cells: pd.Series) -> pd.Series:

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 from sklearn.utils import Tags
 
 from .._data import (
+    Calendar,
     LabeledData,
     as_held_out,
     as_labeled,
@@ -32,10 +33,11 @@ class ClassBiasForecaster(HardnessTransformer):
     """Forecast which classes a classifier will fail on. No network is trained.
 
     Images become `PatchEmbedding` features, texts become `TextEmbedding` features, and tables are
-    made free of units. Kernel ridge regression, and for a table boosted trees too, then give each
-    row calibrated probabilities out of fold, with groups and copies kept together. They are blended
-    by their errors. A row's hardness is 1 minus the probability of its label. Trust the order of
-    the classes more than the level: a deep network will make fewer errors on images.
+    made free of units. A DataFrame's dates also give their hour, weekday and month. Kernel ridge
+    regression, and for a table boosted trees too, then give each row calibrated probabilities out
+    of fold, with groups and copies kept together. They are blended by their errors. A row's
+    hardness is 1 minus the probability of its label. Trust the order of the classes more than the
+    level: a deep network will make fewer errors on images.
 
     Parameters
     ----------
@@ -204,7 +206,12 @@ class ClassBiasForecaster(HardnessTransformer):
             self._takes_images, self._takes_texts = is_image_stack(X), is_text_list(X)
         if self._takes_texts:
             return check_texts(X)
-        return (check_images if self._takes_images else check_table)(X, self, reset=reset)
+        if self._takes_images:
+            return check_images(X, self, reset=reset)
+        table = check_table(X, self, reset=reset)
+        if reset:
+            self._calendar = Calendar(X if isinstance(X, pd.DataFrame) else pd.DataFrame())
+        return self._calendar.append(table, table)
 
     def _held_out_groups(self, groups: Ints | None) -> bool:
         """Whether `fit` was given these numbered groups, if there are any."""

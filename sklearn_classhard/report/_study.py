@@ -61,13 +61,15 @@ class Study:
     @cached_property
     def data(self) -> LabeledData:
         """The training rows as a person reads them, in the order and blocks that models see."""
-        return self.plan.training.with_rows(self.rows.X)
+        return self.plan.training.with_rows(self.rows.add_calendar(self.rows.X, self.rows))
 
     @cached_property
     def scored_data(self) -> LabeledData:
         """The scored rows as a person reads them."""
         outcome = self.outcome
-        return self.data if outcome.covers_training_rows else outcome.data.with_rows(outcome.rows.X)
+        if outcome.covers_training_rows:
+            return self.data
+        return outcome.data.with_rows(self.rows.add_calendar(outcome.rows.X, outcome.rows))
 
     @cached_property
     def forecaster(self) -> ClassBiasForecaster:
@@ -172,6 +174,8 @@ class Study:
         features, training = self.plan.features, self.plan.training
         if not features.sees_columns(training):
             return []
+        if self.rows.calendar:  # the hour is always known in time
+            training = training.with_rows(self.rows.inputs)
         found = self._omissions.attempt(
             "The search for leaks", lambda: find_leaks(training, features.seed)
         )

@@ -269,7 +269,8 @@ def test_a_date_that_is_found_to_be_the_time_is_no_feature():
     X, y = series()
     report = make_report(X.assign(day=DATES), y, quick=True)
     assert "time" in report.alarms
-    assert report.diagnosis.forecaster_.feature_names_in_.tolist() == X.columns.tolist()
+    seen = report.diagnosis.forecaster_.feature_names_in_.tolist()
+    assert seen == [*X, "weekday of day (UTC)", "month of day (UTC)"]
 
 
 def test_a_class_that_comes_in_some_periods_only_is_still_named():

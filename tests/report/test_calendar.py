@@ -1,0 +1,102 @@
+"""A label that follows the clock or the week is not put down to overlap."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_array_equal
+from sklearn.tree import DecisionTreeClassifier
+
+from sklearn_classhard import ClassBiasForecaster, ClassDiagnosis, compare, make_report
+from sklearn_classhard._data import Calendar
+
+pytestmark = pytest.mark.usefixtures("without_maps")
+
+
+def rush_hours(n_rows=900):
+    """Hourly rows that are busy on working days, from 7 to 19. The other column is noise."""
+    dates = pd.date_range("2024-03-01", periods=n_rows, freq="h")
+    is_busy = (dates.hour >= 7) & (dates.hour < 19) & (dates.day_of_week < 5)
+    X = pd.DataFrame({"noise": np.random.default_rng(0).normal(size=n_rows), "at": dates})
+    return X, np.where(is_busy, "busy", "quiet")
+
+
+def test_the_parts_are_those_of_pandas():
+    seconds = np.random.default_rng(0).integers(-(10**9), 2 * 10**9, 500)
+    dates = pd.Series(pd.to_datetime(seconds, unit="s")).mask(seconds % 10 == 0)
+    table = dates.to_frame("born")
+    parts = Calendar(table).append(table, table)
+    assert_array_equal(parts["hour of born"], dates.dt.hour)
+    assert_array_equal(parts["weekday of born"], dates.dt.day_of_week + 1)
+    assert_array_equal(parts["month of born"], dates.dt.month)
+
+
+@pytest.mark.parametrize(
+    ("n_rows", "step", "expected"),
+    [
+        (900, "min", []),
+        (100, "h", ["hour"]),
+        (900, "h", ["hour", "weekday"]),
+        (365, "D", ["weekday"]),
+        (730, "D", ["weekday", "month"]),
+        (120, "7D", ["month"]),
+    ],
+)
+def test_a_part_counts_only_if_it_comes_round_again(n_rows, step, expected):
+    table = pd.DataFrame({"at": pd.date_range("2024-01-01", periods=n_rows, freq=step)})
+    table.loc[0, "at"] = pd.Timestamp(0) if step == "min" else table.loc[0, "at"]  # a stray date
+    assert [part for _, part in Calendar(table).parts.values()] == expected
+
+
+@pytest.mark.parametrize("kind", ["naive", "zoned", "objects", "with a category"])
+def test_the_forecast_reads_the_clock_of_fitted_and_new_rows(kind):
+    X, y = rush_hours()
+    if kind == "zoned":
+        X["at"] = X["at"].dt.tz_localize("Asia/Tokyo")
+    elif kind == "objects":
+        X["at"] = X["at"].astype(object)
+    elif kind == "with a category":
+        X["site"] = np.resize(["a", "b", "c", "d", "e"], len(X))
+    forecaster = ClassBiasForecaster().fit(X[:700], y[:700], X[700:], y[700:])
+    assert forecaster.class_accuracy_.min() > 0.9
+    assert forecaster.n_features_in_ == X.shape[1]
+    assert_array_equal(forecaster.transform(X[700:701]), forecaster.transform(X[700:])[:1])
+
+
+def test_a_diagnosis_blames_no_overlap():
+    assert "overlap" not in ClassDiagnosis().fit(*rush_hours()).causes_["cause"].to_numpy()
+
+
+@pytest.mark.parametrize("time", [None, "at"])
+def test_a_report_keeps_the_clock_of_its_time_and_calls_it_no_leak(time):
+    report = make_report(*rush_hours(), time=time, quick=True)
+    assert report.classes["accuracy"].min() > 0.95
+    assert "leak" not in report.alarms
+    assert "What is missing" not in report.findings
+    assert ("sees its hour and weekday" in report.html) == bool(time)
+
+
+def test_columns_may_be_numbered():
+    X, y = rush_hours()
+    X = X.set_axis([0, 1], axis=1)
+    assert ClassBiasForecaster().fit(X, y).class_accuracy_.min() > 0.95
+    assert make_report(X, y, time=1, quick=True).periods is not None
+
+
+def test_no_model_sees_the_clock_of_metadata():
+    report = make_report(*rush_hours(), time="at", metadata=["at"], quick=True)
+    assert "guessing" in report.alarms
+
+
+def test_a_fitted_model_gets_its_own_columns_and_is_blamed():
+    X, y = rush_hours()
+    X["noise"] += 2 * (y == "busy")
+    model = DecisionTreeClassifier(random_state=0).fit(X[["noise"]][:700].to_numpy(), y[:700])
+    report = make_report(X[:700], y[:700], X_val=X[700:], y_val=y[700:], time="at", model=model)
+    assert report.classes.at["busy", "cause"] == "model"
+
+
+def test_versions_may_differ_in_their_cycles():
+    X, y = rush_hours()
+    old, new = (X[:150], y[:150]), (X[20:], y[20:])
+    for versions in ((old, new), (new, old)):
+        assert len(compare(*versions, time="at").classes) == 2
