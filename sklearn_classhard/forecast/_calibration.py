@@ -45,7 +45,7 @@ class Calibration:
         self.log_priors = np.log(seen.clip(min=0.5) / seen.sum(axis=1, keepdims=True).clip(min=1))
         # Where the classes' shares drift, the other folds mislead about those in a fold. Fitted to
         # that, the sizes would overrule the scores, as they do in no model that a user trains.
-        self.log_priors *= _have_equal_shares(labels, folds)
+        self.has_drift = not _have_equal_shares(labels, folds)
         fold_of_row = np.repeat(np.arange(len(folds)), [fold.stop - fold.start for fold in folds])
 
         n_fitted = min(len(labels), _MOST_FITTED_CELLS // len(sizes))
@@ -76,6 +76,8 @@ class Calibration:
     def _views(self, scores: Floats, related: Floats, without: Ints) -> Floats:
         floor = 0.1 / scores.shape[1]
         prior = self.log_priors[without]
+        if self.has_drift:  # they only complete the discriminant, which takes all classes as equal
+            prior, related = np.zeros(prior.shape), related + prior
         return np.array([scores, np.log(scores.clip(min=0) + floor), prior, related])
 
 
