@@ -104,7 +104,7 @@ def _list_codes(table: pd.DataFrame, data: LabeledData, *, sees_columns: bool) -
             unnamed.append(name)
     if len(unnamed) > _MOST_UNNAMED:
         return named
-    unnamed = _drop_stand_ins(sample, unnamed, named)
+    unnamed = _drop_traits(sample, unnamed, named)
     if not unnamed:
         return named
     if not sees_columns:
@@ -116,21 +116,24 @@ def _list_codes(table: pd.DataFrame, data: LabeledData, *, sees_columns: bool) -
     return named + list(likeness[likeness >= _LEAST_LIKENESS].sort_values(ascending=False).index)
 
 
-def _drop_stand_ins(
+def _drop_traits(
     table: pd.DataFrame, names: list[Hashable], identifiers: list[Hashable]
 ) -> list[Hashable]:
-    """Drop the columns that make much the same groups as an identifier, as an exact age may."""
+    """Drop the columns that describe an identifier's subjects, as an age does.
+
+    Held out in its place, such a column would be lost as a feature.
+    """
     if not (names and identifiers):
         return names
     values = np.array([number_values(table[name]) for name in names])
-    is_stand_in = np.zeros(len(names), bool)
+    is_trait = np.zeros(len(names), bool)
     for identifier in identifiers:
         groups = number_values(table[identifier])
         repeats = np.flatnonzero(pd.Index(groups).duplicated())
         firsts = np.unique(groups, return_index=True)[1][groups[repeats]]
         n_agreeing = np.sum(values[:, repeats] == values[:, firsts], axis=1)
-        is_stand_in |= (2 * n_agreeing > len(repeats)) & (2 * values.max(axis=1) > groups.max())
-    return list(compress(names, ~is_stand_in))
+        is_trait |= 2 * n_agreeing > len(repeats)
+    return list(compress(names, ~is_trait))
 
 
 def _has_values_like_codes(column: pd.Series, is_text: bool) -> bool:

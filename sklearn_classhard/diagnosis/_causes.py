@@ -63,9 +63,14 @@ class Causes:
 
     @cached_property
     def has_few_groups(self) -> Marks:
-        """Marks the failing classes whose rows come from too few groups to learn them from."""
-        subject, n_blocks = self.subject, self.subject.training.n_blocks
-        is_few = (n_blocks <= _FEW_GROUPS) & (self.curves.sizes > n_blocks)
+        """Marks the failing classes whose rows come from too few groups or periods to learn."""
+        subject, training = self.subject, self.subject.training
+        is_few = training.n_blocks <= _FEW_GROUPS
+        if training.folds is not None:  # a stretch of time holds out several blocks at once
+            codes, folds = training.codes, training.folds
+            seen = np.array([np.bincount(codes, ~marks) for marks in folds.is_kept_out])
+            is_few |= np.bincount(codes, seen[folds.fold_of_row, codes] == 0) > training.sizes / 2
+        is_few &= self.curves.sizes > training.n_blocks
         is_failing = self.errors >= _HIGH_ERROR
         return is_few[subject.training_codes] & is_failing & (subject.held_out is None)
 

@@ -17,7 +17,7 @@ from ._subject import Subject
 
 LEAST_GAIN = 0.01
 ACCURACY_LOSS = 0.01  # what shifting the decisions towards a class may cost
-MORE_ROWS = 4  # "too few rows" counts the errors that this many times the rows would repair
+MORE_ROWS = 8  # "too few rows" counts the errors that this many times the rows would repair
 FEWEST_ROWS = 10  # a smaller class shows nothing of what would help it
 FACTORS = (1.5, 2, 4, 8)
 _Z = float(ndtri(0.975))
@@ -185,9 +185,12 @@ class LearningCurves:
 
     @cached_property
     def repairable(self) -> Floats:
-        """The share of each class's errors that would go if it did not lack rows."""
-        factors = np.clip(self.rival_sizes / self.sizes, MORE_ROWS, max(FACTORS))
-        return 1 - self.decay(factors) * np.where(self.is_outnumbered, self.even_shares, 1)
+        """The share of each class's errors that would go if it did not lack rows.
+
+        An outnumbered class may gain more from as many rows as its rivals, and a lower threshold.
+        """
+        evened = self.decay(np.minimum(self.rival_sizes / self.sizes, MORE_ROWS)) * self.even_shares
+        return 1 - np.minimum(self.decay(MORE_ROWS), np.where(self.is_outnumbered, evened, 1))
 
     @property
     def hardest(self) -> Ints:

@@ -8,7 +8,7 @@ import pandas as pd
 from .._outcomes import Outcome
 from .._utils import count, join, quoted
 from ._causes import FINE_ERROR, Causes
-from ._curves import FEWEST_ROWS, MORE_ROWS
+from ._curves import ACCURACY_LOSS, FEWEST_ROWS, MORE_ROWS
 from ._second_opinions import Terms
 from ._slice_search import Slice
 from ._subject import FORECAST
@@ -79,6 +79,13 @@ class _Explanation:
         """Whether the model names the class less often than it occurs, as a weighted one won't."""
         n_named = np.sum(self.outcome.predicted == self.code)
         return bool(n_named < self.causes.subject.data.sizes[self.code])
+
+    @property
+    def lower_threshold(self) -> str:
+        """The threshold at which an outnumbered class is judged."""
+        sizes, code = self.causes.curves.sizes, self.causes.subject.training_codes[self.code]
+        share = sizes[code] / sizes.sum() + ACCURACY_LOSS
+        return f"a threshold that names it for about {share:.0%} of all rows"
 
     def label_noise(self) -> tuple[str, str]:
         subject = self.causes.subject
@@ -152,6 +159,12 @@ class _Explanation:
 
     def few_rows(self) -> tuple[str, str]:
         curves, code = self.causes.curves, self.causes.subject.training_codes[self.code]
+        if self.causes.has_few_groups[self.code] and self.causes.subject.is_series:
+            return (
+                "Its rows lie so close together, in time or in the input, that the models which "
+                "score them have seen few of them, or none.",
+                f"Collect rows of {self.label} from other periods or sources.",
+            )
         if self.causes.has_few_groups[self.code]:
             n_groups = self.causes.subject.training.n_blocks[code]
             return (
@@ -178,8 +191,8 @@ class _Explanation:
             return (
                 f"It has {count(curves.sizes[code], 'distinct training row')}, and the classes "
                 f"that it is taken for are typically {ratio:,.0f} times as large. More rows "
-                "and a threshold that names it about as often as it occurs would repair about "
-                f"{curves.repairable[code]:.0%} of the forecast's errors on it.",
+                f"and {self.lower_threshold} would repair about {curves.repairable[code]:.0%} of "
+                "the forecast's errors on it.",
                 f"Try more weight for {self.label}, which is free, before you collect more of it."
                 if self.is_seldom_named
                 else f"Collect more rows of {self.label}.",
@@ -202,7 +215,7 @@ class _Explanation:
         if subject.training.kind != "table" and subject.forecaster.embedding == "auto":
             remedy = f"Try pretrained features, which may tell {self.label} from {others}."
         if curves.is_outnumbered[code]:
-            change = "with more rows and a threshold that names it about as often as it occurs"
+            change = f"with more rows and {self.lower_threshold}"
         if curves.is_outnumbered[code] and self.is_seldom_named:
             remedy = f"Try more weight for {self.label}, which its rivals outnumber. {remedy}"
         models = (

@@ -68,14 +68,23 @@ def _hold_contests(subject: Subject) -> Iterator[Contest]:
     data, outcome, rows = subject.data, subject.outcome, subject.data.order
     codes, is_right, n_classes = data.codes[rows], outcome.is_right[rows], len(data.classes)
 
-    def judge(rival: str, terms: Terms, theirs: Marks | Floats, own: Marks | Floats) -> Contest:
+    def judge(
+        rival: str, terms: Terms, theirs: Marks | Floats, own: Marks | Floats, costs: Ints | int = 0
+    ) -> Contest:
         recalls = (np.bincount(codes, hits) / np.bincount(codes) for hits in (theirs, own))
-        error = _compare_by_class(theirs.astype(float) - own, codes, data.blocks[rows])[1]
+        changes = theirs.astype(float) - own
+        error = _compare_by_class(changes, codes, data.blocks[rows])[1]
+        # Equal costs are equal only on these rows. About as many of the false alarms differ by
+        # chance as of the hits, and each has moved the threshold by about one hit.
+        n_differing = np.bincount(codes, changes**2).clip(min=1)
+        error *= np.sqrt(1 + np.minimum(1, 2 * costs / n_differing))
         return Contest(rival, terms, next(recalls), next(recalls), error)
 
-    def hits_like(answers: Ints, proba: Floats) -> Floats:
-        n_false_alarms = np.bincount(answers[answers != codes], minlength=n_classes)[:n_classes]
-        return hits_at_same_cost(log_scores(proba[rows]), codes, n_false_alarms)
+    def count_false_alarms(answers: Ints) -> Ints:
+        return np.bincount(answers[answers != codes], minlength=n_classes)[:n_classes]
+
+    def hits_at(costs: Ints, proba: Floats) -> Floats:
+        return hits_at_same_cost(log_scores(proba[rows]), codes, costs)
 
     others = dict(subject.members) if len(subject.members) > 1 else {}
     if not subject.is_forecast:
@@ -83,11 +92,12 @@ def _hold_contests(subject: Subject) -> Iterator[Contest]:
         yield judge(FORECAST, Terms.AS_GIVEN, subject.forecast.is_right[rows], is_right)
         if outcome.is_graded:
             sizes = subject.training.sizes[subject.training_codes]
-            even = most_probable(forecast / sizes, data)[rows]
-            hits = hits_like(even, forecast), hits_like(even, outcome.proba)
-            yield judge(FORECAST, Terms.EQUAL_WEIGHTS, *hits)
+            costs = count_false_alarms(most_probable(forecast / sizes, data)[rows])
+            hits = hits_at(costs, forecast), hits_at(costs, outcome.proba)
+            yield judge(FORECAST, Terms.EQUAL_WEIGHTS, *hits, costs)
+    costs = count_false_alarms(outcome.predicted[rows])
     for name, proba in others.items():
-        yield judge(name, Terms.SAME_COST, hits_like(outcome.predicted[rows], proba), is_right)
+        yield judge(name, Terms.SAME_COST, hits_at(costs, proba), is_right, costs)
 
 
 def find_misled(subject: Subject) -> Floats:

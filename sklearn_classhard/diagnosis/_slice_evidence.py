@@ -88,6 +88,14 @@ class Scope:
         )
         return all(chance > LEVEL / len(sizes) for chance in gains)
 
+    def fails_beyond(self, inside: Marks, others: Marks) -> bool:
+        """Whether some rows of one class fail more than their overlap with `others` explains."""
+        drawn, errors, sizes = (
+            np.bincount(others[marks], minlength=2)
+            for marks in (inside, self.is_wrong, np.ones(len(inside), bool))
+        )
+        return _chance_of(int(self.is_wrong[inside].sum()), drawn, errors, sizes) < LEVEL
+
     def _count(self, inside: Marks) -> tuple[Ints, Ints]:
         """Return the number of these rows, and of their errors, in each class."""
         n_classes = self.codes.max() + 1

@@ -228,10 +228,11 @@ class _Searcher:
                 if code is None:
                     if scope.is_shared(rule.holds(rows)):
                         return self._make_slice(None, finding, faces_rival=False)
-                elif not self._faces_rival(code, rule, rows):
+                elif self._faces_rival(code, rule, rows):
+                    side = side or finding
+                # A rule may fail only because it goes along with a side that fails more.
+                elif not side or scope.fails_beyond(rule.holds(rows), side.candidate.holds(rows)):
                     return self._make_slice(code, finding, faces_rival=False)
-                elif side is None:
-                    side = finding
         return None if side is None else self._make_slice(code, side, faces_rival=True)
 
     def _test_in_turn(

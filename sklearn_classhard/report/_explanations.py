@@ -9,7 +9,7 @@ import pandas as pd
 from .._evaluation import name_units
 from .._utils import in_points, join, name_some, quoted
 from ..datasets import describe_odd_labels
-from ..diagnosis import ANSWERS, CAUSES, FORECAST, ClassDiagnosis, name_slice
+from ..diagnosis import ANSWERS, CAUSES, FEWEST_ROWS, FORECAST, ClassDiagnosis, name_slice
 from ._study import Study
 
 Record = Mapping[Any, Any]  # a row of one of the diagnosis's tables
@@ -23,8 +23,12 @@ _SETTLE_LEAKS = (
 
 
 def list_explained(diagnosis: ClassDiagnosis) -> pd.DataFrame:
-    """Return the causes of the classes that call for a remedy, hardest first."""
-    return diagnosis.causes_[diagnosis.causes_["remedy"] != ""]
+    """Return the causes of the classes that call for a remedy, hardest first.
+
+    Classes of a few rows come last, as little can be said of them but that.
+    """
+    causes = diagnosis.causes_[diagnosis.causes_["remedy"] != ""]
+    return causes.sort_values("rows", key=lambda sizes: sizes < FEWEST_ROWS, kind="stable")
 
 
 def name_cause(cause: str) -> str:

@@ -111,8 +111,9 @@ def list_cards(study: Study, bars: list[Bar]) -> list[Card]:
     diagnosis, outcome, cards = study.diagnosis, study.outcome, list[Card]()
     if diagnosis is None:
         return cards
-    explained = list_explained(diagnosis).index
-    for bar in [bar for bar in bars if bar.name in explained][:_MOST_CARDS]:
+    by_name = {bar.name: bar for bar in bars}
+    explained = [by_name[name] for name in list_explained(diagnosis).index if name in by_name]
+    for bar in explained[:_MOST_CARDS]:
         line, action = diagnosis.causes_.loc[bar.name], find_action(diagnosis, bar.name)
         facts = (
             f"{bar.accuracy:.1%} of its {count(line['rows'], 'scored row')} are right "

@@ -287,7 +287,7 @@ def test_the_share_of_errors_that_stays_is_that_of_the_learning_curve():
     rng, y = np.random.default_rng(0), (np.arange(1500) < 650).astype(int)
     diagnosis = ch.ClassDiagnosis().fit(rng.normal(size=(1500, 3)) + 0.7 * y[:, None], y)
     errors = 1 - diagnosis.learning_curves_.set_index(["class", "factor"])["recall"][1]
-    assert f"about {errors[4] / errors[1]:.0%} of" in diagnosis.causes_.loc[1, "evidence"]
+    assert f"about {errors[8] / errors[1]:.0%} of" in diagnosis.causes_.loc[1, "evidence"]
 
 
 def test_the_forecasts_gain_is_not_promised_for_other_models():

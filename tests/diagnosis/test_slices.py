@@ -246,3 +246,14 @@ def test_dates_in_any_form_have_an_order(spell):
     y[500:] = 1
     slices = ClassDiagnosis().fit(X, y, metadata={"day": days.map(spell)}).slices_
     assert slices.at[0, "rule"].startswith("day > 2023-05")
+
+
+def test_a_rule_that_only_goes_along_with_a_side_is_no_subgroup():
+    rng, y = np.random.default_rng(0), np.repeat([0, 1], 1500)
+    is_admitted = (y == 1) | (rng.random(3000) < 0.3)
+    has_symptom = rng.random(3000) < np.where(y == 1, 0.3, np.where(is_admitted, 0.65, 0.15))
+    X = pd.DataFrame({"admitted": is_admitted, "symptom": has_symptom}).astype(str)
+    X["noise"] = rng.normal(size=3000)
+    second = np.where(is_admitted, 0.7, 0.1) + 0.05 * rng.random(3000)
+    slices = search(X, y, np.c_[1 - second, second]).slices
+    assert [(each.rule, each.faces_rival) for each in slices] == [("admitted = True", True)]

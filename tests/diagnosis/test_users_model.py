@@ -1,12 +1,17 @@
 """What is said of a user's own model holds for weak, weighted and coarse ones too."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 from scipy.special import expit, softmax
 from sklearn.metrics import recall_score, roc_curve
 
 import sklearn_classhard as ch
+from sklearn_classhard._data import LabeledData
+from sklearn_classhard._outcomes import Outcome
 from sklearn_classhard.diagnosis._margins import hits_at_same_cost
+from sklearn_classhard.diagnosis._second_opinions import _hold_contests
 from tests.diagnosis.test_diagnosis import gaussians
 from tests.diagnosis.test_one_story import advised, run
 
@@ -110,3 +115,22 @@ def test_a_class_of_two_training_groups_shows_no_overlap_on_test_rows():
         X, y, groups=groups, X_val=X_val, y_val=y_val, groups_val=groups_val
     )
     assert "only 2 groups" in found.causes_.loc[1, "evidence"]
+
+
+def test_two_equally_good_models_differ_by_about_their_standard_error():
+    scores = []
+    for seed in range(150):
+        rng, y = np.random.default_rng(seed), np.repeat([0, 1], [1350, 150])
+        shared = 2 * y + 0.7 * rng.normal(size=1500)
+        odds = [2 * (shared + 0.7 * rng.normal(size=1500)) - 4.2 for _ in range(2)]
+        own, other = (softmax(np.c_[0 * each, each], axis=1) for each in odds)
+        data = LabeledData(np.arange(1500.0)[:, None], y).with_structure(
+            np.arange(1500), np.arange(2), np.arange(1500)
+        )
+        members = {"own": own, "other": other}
+        subject = SimpleNamespace(
+            data=data, outcome=Outcome(own, data), members=members, is_forecast=True
+        )
+        contest = list(_hold_contests(subject))[1]
+        scores.append((contest.theirs - contest.own)[1] / contest.error[1])
+    assert 0.85 < np.std(scores) < 1.15

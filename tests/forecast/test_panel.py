@@ -14,6 +14,7 @@ from sklearn_classhard._data import Folds, LabeledData
 from sklearn_classhard.embedding import _pretrained
 from sklearn_classhard.forecast import EmbeddedPictures, Refits, _members
 from sklearn_classhard.forecast._blend import blend, fit_shares
+from sklearn_classhard.forecast._calibration import Calibration
 from sklearn_classhard.forecast._sample import FoldedSample
 from sklearn_classhard.forecast._trees import BoostedTrees
 from tests.samples import blobs, texts
@@ -230,3 +231,13 @@ def test_where_no_member_knows_anything_the_less_wrong_one_answers():
     members = [recalls(proba, y).mean() for proba in found._members.values()]
     assert max(members) < 0.5
     assert found.class_accuracy_.mean() == pytest.approx(max(members))
+
+
+def test_calibration_keeps_the_common_class_where_the_shares_drift():
+    rng, folds = np.random.default_rng(0), [slice(at, at + 400) for at in range(0, 2000, 400)]
+    is_rare = rng.random(2000) < np.repeat([0.15, 0.3, 0.35, 0.15, 0.25], 400)
+    labels = is_rare * rng.integers(1, 3, 2000)
+    scores = 1 / 3 + 0.05 * (rng.normal(size=(2000, 3)) + 0.3 * np.eye(3)[labels])
+    calibration = Calibration(scores, labels, folds, [labels[:0]] * 5, n_blocks=20)
+    assert calibration.has_drift
+    assert_allclose(calibration.held_out.mean(axis=0), np.bincount(labels) / 2000, atol=0.03)

@@ -26,6 +26,7 @@ from sklearn_classhard import ClassBiasForecaster, RecallBalancer, compare, make
 from sklearn_classhard._data import LabeledData
 from sklearn_classhard._evaluation import Features, make_plan
 from sklearn_classhard._evaluation._made_up import find_made_up
+from sklearn_classhard._evaluation._screens import list_candidates
 from sklearn_classhard.cli import main
 from sklearn_classhard.datasets import make_dataset
 from sklearn_classhard.forecast._kernel_ridge import KernelRidge
@@ -479,3 +480,27 @@ def test_the_advice_on_the_test_rows_of_a_series_runs():
     code = report.diagnosis.actions_.set_index("action").loc["change_model", "code"]
     recalls = eval(code, rows | {"ClassBiasForecaster": ClassBiasForecaster})
     assert recalls.mean() > mean_accuracy(report)
+
+
+def test_an_age_is_not_tried_as_the_groups_beside_the_identifier_of_its_subjects():
+    rng, subjects = np.random.default_rng(0), np.repeat(np.arange(120), 5)
+    ages, traits = rng.integers(30, 65, 120), rng.normal(size=(120, 5))
+    X = pd.DataFrame(traits[subjects] + 0.3 * rng.normal(size=(600, 5))).add_prefix("trait")
+    X, y = X.assign(age=ages[subjects]), rng.integers(2, size=120)[subjects]
+
+    def list_columns(X):
+        candidates = list_candidates(make_dataset(X, y), LabeledData(X, y), sees_columns=True)
+        return [each.column for each in candidates if each.alarm == "groups"]
+
+    assert list_columns(X) == ["age"]
+    assert list_columns(X.assign(prof_id=subjects)) == ["prof_id"]
+
+
+def test_a_class_that_one_stretch_holds_is_not_said_to_overlap():
+    X, y = series()
+    y[360:540] = 2
+    X["own"] = y + X["s0"] / 30
+    causes = make_report(X, y, time=np.arange(N), quick=True).diagnosis.causes_
+    assert causes.at[2, "recall"] == 0
+    assert causes.at[2, "cause"] == "few_rows"
+    assert "other periods" in causes.at[2, "remedy"]

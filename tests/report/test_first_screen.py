@@ -175,3 +175,13 @@ def test_the_terminal_says_that_corrections_were_applied(tmp_path, capsys):
         assert main(list(map(str, command + options))) == 0
         said = " ".join(capsys.readouterr().out.split())
         assert re.search("Applied the corrections|corrections were applied", said)
+
+
+def test_a_class_of_two_rows_does_not_take_the_place_of_a_large_one():
+    y = np.repeat(["common", "hard", "easy", "tiny"], [400, 100, 100, 2])
+    X = np.random.default_rng(0).normal(size=(602, 3))
+    X[:, 0] += pd.Series(y).map({"common": 0, "hard": 1.5, "easy": 9, "tiny": 0})
+    report = make_report(X, y, quick=True)
+    assert report.classes.index[0] == "tiny"
+    assert "Why they are hard: \u201chard\u201d" in repr(report)
+    assert "\u201ctiny\u201d: too few rows" in report.findings["Why they are hard"]
