@@ -25,6 +25,7 @@ NUMBER = {
 }
 _PLAIN_NUMBER = r"(-?[0-9]+(\.[0-9]+)?(e[+-]?[0-9]+)?)?"
 _MEASUREMENT = r"([+-]?\d[\d.,]*) ?([A-Za-z°µ][A-Za-z/²³]{0,5})"
+_CLOCK = r"^(\d\d?):([0-5]\d)(?::([0-5]\d(?:\.\d+)?))?\s?(?:([ap])\.?m\.?)?$"
 _TRUTHS = {"true": 1.0, "false": 0.0}
 _MEND = "Mend or empty that cell, or leave the column out (--drop)."
 
@@ -122,7 +123,7 @@ def _list_readings(
         cells.readings = _read_numbers(texts, decimal)
     else:
         cells.readings = _read_truths(texts) or _read_formatted_numbers(_strip_unit(cells), decimal)
-    cells.readings = cells.readings or _read_dates(cells)
+    cells.readings = cells.readings or _read_clock(texts) or _read_dates(cells)
     if not cells.readings and not is_named_like_a_code(column.name):  # 1041 and 1041b are codes
         _refuse_numbers_with_stray_words(cells)
     return cells
@@ -248,6 +249,19 @@ def _read_numbers(texts: pd.Index, decimal: str | None) -> dict[str, pd.Index]:
             cells = digits.to_numpy(object)
             readings[point] = pd.Index(np.where(cells == "", "nan", cells).astype(np.float64))
     return readings
+
+
+def _read_clock(texts: pd.Index) -> dict[str, pd.Index]:
+    """Return times of day, such as 18:30 or 6:30 PM, as the time since midnight."""
+    words = texts.str.lower()
+    is_given = ~words.isin(_NO_NUMBER)
+    if not (is_given.any() and words[is_given].str.match(_CLOCK).all()):
+        return {}
+    parts = words.str.extract(_CLOCK)
+    hours, minutes, seconds = (parts[place].astype(float) for place in range(3))
+    hours = hours.where(parts[3].isna(), hours % 12 + 12 * parts[3].isin(["p"]))
+    total = 3600 * hours + 60 * minutes + seconds.fillna(0)
+    return {"clock": pd.TimedeltaIndex(pd.to_timedelta(total, "s"))}
 
 
 def _read_dates(cells: _Cells) -> dict[str, pd.Index]:

@@ -347,7 +347,8 @@ def _list_keys(dataset: Dataset) -> Dataset:
     keys = {}
     for name, column in cells.items():
         is_chosen = name in (*choices.drop, *choices.keep)
-        if not (name in naming or is_chosen or is_named_like_a_key(name)) or holds_objects(column):
+        may_name = is_chosen or is_named_like_a_key(name) or dataset.table[name].dtype.kind == "m"
+        if not (name in naming or may_name) or holds_objects(column):
             continue
         texts = column.astype(object).fillna("").astype("string")
         has_fractions = texts.str.fullmatch(r"-?\d*[.,]\d*[1-9].*").any()

@@ -8,6 +8,7 @@ from sklearn.tree import DecisionTreeClassifier
 
 from sklearn_classhard import ClassBiasForecaster, ClassDiagnosis, compare, make_report
 from sklearn_classhard._data import Calendar
+from sklearn_classhard.datasets import Source, load_source
 
 pytestmark = pytest.mark.usefixtures("without_maps")
 
@@ -100,3 +101,14 @@ def test_versions_may_differ_in_their_cycles():
     old, new = (X[:150], y[:150]), (X[20:], y[20:])
     for versions in ((old, new), (new, old)):
         assert len(compare(*versions, time="at").classes) == 2
+
+
+@pytest.mark.parametrize("style", ["%H:%M:%S", "%H:%M", "%I:%M %p", "%I:%M:%S%p"])
+def test_a_time_of_day_is_a_feature_and_no_identifier(style, tmp_path):
+    since_midnight = pd.to_timedelta(np.random.default_rng(0).permutation(1440)[:300], "min")
+    texts = pd.Series((pd.Timestamp(0) + since_midnight).strftime(style)).str.removeprefix("0")
+    table = pd.DataFrame({"clock": texts.mask(texts.index == 5), "label": np.resize([0, 1], 300)})
+    table.to_csv(tmp_path / "rows.csv", index=False)
+    expected = since_midnight.total_seconds().where(table.index != 5)
+    for source in (load_source(tmp_path / "rows.csv"), Source.of_arrays("", table, "label")):
+        assert_array_equal(source.X["clock"].dt.total_seconds(), expected)

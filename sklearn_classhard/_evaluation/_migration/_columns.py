@@ -52,7 +52,7 @@ def type_columns(
         (parsed,) = parse_columns([source], [texts], decimal)
     columns = {}
     for heading, (name, column) in zip(headings, cells.items(), strict=True):
-        if heading in parsed and parsed[heading].dtype.kind != "O":
+        if heading in parsed and parsed[heading].dtype.kind not in "Om":  # times of day were words
             columns[name] = parsed[heading]
         else:
             words = column.astype(object).mask(column.str.lower().isin(MISSING))
