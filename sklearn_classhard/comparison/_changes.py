@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import stdtrit
 
+from .._data import effective_sizes
 from ._answers import PairedAnswers
 
 LEVEL = 0.05
@@ -26,8 +27,9 @@ class PairedChange:
 
     The rows of a block count as one. As Agresti and Min (Statistics in Medicine, 2005) advise,
     half a row is added to each way in which the two can differ, so few changes give wide intervals.
-    `training_std` is a further standard deviation, which does not come from the scored rows, and
-    `optimism` lowers the lower bounds.
+    That imagined row is a whole block, or the `cohesion` share of one if a block's rows do not err
+    together. `training_std` is a further standard deviation, which does not come from the scored
+    rows, and `optimism` lowers the lower bounds.
     """
 
     def __init__(
@@ -37,6 +39,7 @@ class PairedChange:
         weights: Any = None,
         training_std: float = 0,
         optimism: float = 0,
+        cohesion: float = 1,
     ) -> None:
         weights = np.full(len(changes), 1 / len(changes)) if weights is None else weights
         self.mean, places = float(weights @ changes), np.unique(blocks, return_inverse=True)[1]
@@ -46,11 +49,8 @@ class PairedChange:
         )
         self.optimism = optimism
         self.freedom = max(1, len(totals) - 1)
-        self.error = float(
-            np.sqrt(
-                np.sum(totals**2) * len(totals) / self.freedom + np.mean(sizes**2) + training_std**2
-            )
-        )
+        observed = np.sum(totals**2) * len(totals) / self.freedom
+        self.error = float(np.sqrt(observed + cohesion**2 * np.mean(sizes**2) + training_std**2))
 
     def bound(self, chance: float) -> float:
         """Return the value that the true change is under with this chance."""
@@ -89,6 +89,7 @@ def list_changes(answers: PairedAnswers) -> tuple[pd.DataFrame, pd.Series, dict[
             by_class[label]["block"],
             training_std=answers.training_std.get(label, 0),
             optimism=answers.optimism,
+            cohesion=_measure_cohesion(by_class[label]),
         )
         for label in shared
     }
@@ -128,7 +129,11 @@ def list_changes(answers: PairedAnswers) -> tuple[pd.DataFrame, pd.Series, dict[
     rows = rows[rows["old_label"].isin(shared)]
     weights = 1 / rows.groupby("old_label")["old"].transform("size").to_numpy() / len(shared)
     overall = PairedChange(
-        (rows["new"] - rows["old"]).to_numpy(), rows["block"], weights, optimism=answers.optimism
+        (rows["new"] - rows["old"]).to_numpy(),
+        rows["block"],
+        weights,
+        optimism=answers.optimism,
+        cohesion=max(_measure_cohesion(by_class[label]) for label in shared),
     )
     return (
         table,
@@ -137,6 +142,13 @@ def list_changes(answers: PairedAnswers) -> tuple[pd.DataFrame, pd.Series, dict[
         ),
         tests,
     )
+
+
+def _measure_cohesion(rows: pd.DataFrame) -> float:
+    """Return the share of a block of one class's rows that is worth one independent row."""
+    blocks, codes = pd.factorize(rows["block"])[0], np.zeros(len(rows), np.int64)
+    worth = min(effective_sizes(rows[side].to_numpy(), codes, blocks)[0] for side in ("old", "new"))
+    return float(min(1, (blocks.max() + 1) / worth))
 
 
 def _judge(test: PairedChange, n_classes: int) -> str:

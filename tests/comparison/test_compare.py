@@ -344,3 +344,13 @@ def test_other_units_beside_shared_test_rows_are_pointed_out(table):
     (X, y), test = (part[:300] for part in table), tuple(part[300:] for part in table)
     result = compare((X, y), (X.assign(x0=1000 * X["x0"]), y), test=test)
     assert "its own test rows" in result.findings["How it was measured"]
+
+
+@pytest.mark.parametrize(("err_together", "least", "most"), [(False, 0, 0.02), (True, 0.08, 0.15)])
+def test_few_groups_widen_an_interval_only_if_their_rows_err_together(err_together, least, most):
+    rng, groups = np.random.default_rng(0), np.repeat(np.arange(20), 40)
+    y, X = np.resize([0, 1], 800), rng.normal(size=(800, 2))
+    is_right = rng.random(20)[groups] < 0.7 if err_together else rng.random(800) < 0.7
+    answers = np.where(is_right, y, 1 - y)
+    classes = compare(answers, answers, data=(X, y), groups=groups).classes
+    assert classes["high"].between(least, most).all()
