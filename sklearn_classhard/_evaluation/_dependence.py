@@ -3,7 +3,6 @@
 import numpy as np
 
 from .._data import LabeledData
-from .._outcomes import mean_recall
 from .._utils import Ints, Marks
 from ..datasets import Dataset
 from ._candidates import FileOrder
@@ -67,7 +66,7 @@ def _seek_fall(
     # all columns to the kernel alone.
     if has_trees and arms.held_out.folds is None:
         after = arms.mark_kernel_hits()
-        left = max(mean_recall(after, arms.sample), 1 / len(arms.sample.classes))
+        left = max(float(arms.weights @ after), 1 / len(arms.sample.classes))
         if best and left > best.held_out - _CLEARLY_MORE:
             return None
         before = mark_once(arms.sample if identify(arms.sample) in known else arms.mixed)

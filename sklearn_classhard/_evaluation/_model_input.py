@@ -23,7 +23,7 @@ def rows_for_fitted_model(model: BaseEstimator, rows: Dataset, data: LabeledData
     if len(names) and names.isin(table.columns).all():
         return table[names]
     if rows.given is None or data.X is rows.vectors or _takes_plain_texts(model, data):
-        return rows.inputs if isinstance(data.X, pd.DataFrame) else data.X  # without any calendar
+        return _as_read(rows, data)
     for features in (rows.columns(Role.FEATURE, Role.TEXT), _list_harmless_columns(rows)):
         if getattr(model, "n_features_in_", None) == len(features):
             return table[features].to_numpy()  # it was fitted without names
@@ -38,17 +38,25 @@ def rows_for_unfitted_model(
     A model that picks its own columns gets all, but learns from one that was set aside only if it
     asks for it by name.
     """
-    features = rows.columns(Role.FEATURE, Role.TEXT, Role.VECTOR)
+    whole = plan.restore_time(rows)
+    features = whole.columns(Role.FEATURE, Role.TEXT, Role.VECTOR)
     pickers = [part for part in model.get_params().values() if isinstance(part, ColumnTransformer)]
     if rows.given is not None and pickers:
         return blank_unused_columns(rows.given, features, pickers)
     is_embedded = plan.features.embedding not in ("auto", "passthrough")
-    if is_embedded or needs_numbers(model, plan.training.X):
-        return plan.space.transform(data.X)
-    if rows.given is not None and rows.vectors is None and has_own_steps(model):
-        is_plain = _takes_plain_texts(model, data)
-        return data.X if is_plain else rows.given[_list_harmless_columns(plan.dataset)]
-    return data.X
+    if is_embedded or needs_numbers(model, plan.drop_calendar(plan.training).X):
+        return plan.embed(data)
+    if not has_own_steps(model):
+        return plan.drop_calendar(data).X
+    if rows.given is None or rows.vectors is not None or _takes_plain_texts(model, data):
+        return _as_read(whole, data)
+    return rows.given[_list_harmless_columns(plan.restore_time(plan.dataset))]
+
+
+def _as_read(rows: Dataset, data: LabeledData) -> Rows:
+    """Return the rows that models get, but with a table's own features and no calendar."""
+    is_table = isinstance(data.X, pd.DataFrame)
+    return rows.inputs.set_axis(data.X.index) if is_table else data.X
 
 
 def _list_harmless_columns(rows: Dataset) -> list[Hashable]:

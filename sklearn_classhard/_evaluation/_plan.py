@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from .._data import LabeledData, locate_labels
-from .._utils import Ints, list_values
-from ..datasets import Dataset
+from .._utils import Floats, Ints, list_values
+from ..datasets import Dataset, Role
 from ..embedding import DenseSpace
 from ..forecast import ClassBiasForecaster
 from ._candidates import GivenTimes
@@ -126,8 +126,25 @@ class EvaluationPlan:
 
     @cached_property
     def space(self) -> DenseSpace:
-        """The dense features of the networks and of the paper's measures."""
-        return self.features.fit_dense_space(self.training)
+        """The space that `embed` uses."""
+        return self.features.fit_dense_space(self.drop_calendar(self.training))
+
+    def embed(self, data: LabeledData) -> Floats:
+        """Return the dense features of the networks and of the paper's measures."""
+        return self.space.transform(self.drop_calendar(data).X)
+
+    def drop_calendar(self, data: LabeledData) -> LabeledData:
+        """Return some rows without the parts of the time, which are only for the forecast."""
+        if self.dataset.calendar is None or not isinstance(data.X, pd.DataFrame):
+            return data
+        return data.with_rows(data.X[self.dataset.inputs.columns])
+
+    def restore_time(self, rows: Dataset) -> Dataset:
+        """Make the time a feature again if it was taken unasked, as a pipeline may need it."""
+        candidate = self.trial and self.trial.candidate
+        if self.dataset.calendar is None or not candidate or isinstance(candidate, GivenTimes):
+            return rows
+        return rows.with_role([candidate.column], Role.FEATURE)
 
     def fit_forecaster(self) -> ClassBiasForecaster:
         """Return the forecast of the training rows, and of the test rows if those are scored."""

@@ -49,7 +49,7 @@ class Predictor(ABC):
     is_users_model : bool
         Whether the model is the user's. Its probabilities then judge the labels.
     guessing_hint : str
-        What to suspect if the model only guesses.
+        What to do if the model only guesses, and the forecast does not.
     """
 
     features: Features
@@ -60,9 +60,7 @@ class Predictor(ABC):
     name: ClassVar[str] = USERS_MODEL
     kind: ClassVar[str]
     is_users_model: ClassVar[bool] = False
-    guessing_hint: ClassVar[str] = (
-        "The features say nothing about the labels, or the rows are too few to show it."
-    )
+    guessing_hint: ClassVar[str] = "Check which columns the model uses, or try another model."
 
     def plan(self, dataset: Dataset) -> EvaluationPlan:
         """Return the plan. A model that is trained already must say on which rows."""
@@ -144,6 +142,8 @@ class FittedModel(GivenPredictions):
 
     model: BaseEstimator
 
+    guessing_hint = Predictor.guessing_hint
+
     def plan(self, dataset: Dataset) -> EvaluationPlan:
         """Score the test rows."""
         return make_plan(dataset, self.features, FixedRows(dataset.ids[dataset.is_test]), self.cv)
@@ -157,7 +157,7 @@ class FittedModel(GivenPredictions):
                 f"The model's classes are {list_values(known)}, and the data's "
                 f"{list_values(data.classes)}."
             )
-        X = shape_for(self.model, rows_for_fitted_model(self.model, rows, data))
+        X = shape_for(self.model, rows_for_fitted_model(self.model, plan.restore_time(rows), data))
         predicted, proba = predict(self.model, X, known)
         return Answers(rows.ids, proba, known, predicted, hasattr(self.model, "predict_proba"))
 
@@ -205,7 +205,7 @@ class Networks(_Ensemble):
         takes_pixels = self.features.sees_pixels(plan.training) and name != "patches"
 
         def convert(rows: Dataset, data: LabeledData) -> Rows:
-            return data.X if takes_pixels else plan.space.transform(data.X)
+            return data.X if takes_pixels else plan.embed(data)
 
         sample = draw_usual_sample(plan, self.max_rows)
         rows = TrainingSet.gather(name, plan, sample, convert)

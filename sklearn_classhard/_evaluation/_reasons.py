@@ -33,7 +33,7 @@ def list_notes(plan: EvaluationPlan) -> list[str]:
         parts = join(part for _, part in calendar.parts.values())
         notes.append(f"The time itself is no feature, but the forecast sees its {parts}.")
     if plan.trial and not plan.trial.is_clear:
-        notes.append(f"The rows' times make no clear difference. {_give_figures(plan)}")
+        notes.append(f"{_give_figures(plan)} That is within chance, or too little to matter.")
     if plan.test and plan.fixed is None and not plan.is_on_test and not plan.test.is_among_training:
         notes.append("Left out the test rows: they are of one class, or leave one no training row.")
     if plan.fixed and plan.fixed.seen is None:

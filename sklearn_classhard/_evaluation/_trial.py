@@ -21,7 +21,7 @@ from ._stretches import cut_blocks, cut_stretches, place_in_time
 TRIAL_ROWS = 1200
 
 _RUN_ROWS = 25
-_LEAST_FALL = 0.03
+_LEAST_FALL, _FEW_ROWS = 0.03, 10
 _N_FILTERS = 64
 
 
@@ -69,11 +69,16 @@ class Arms:
 
     def compare(self, before: Marks, after: Marks) -> Trial:
         """Return the trial that has these hits with the candidate mixed and held out."""
-        sample = self.sample
-        shares = (before.astype(float) - after) / sample.sizes[sample.codes] / len(sample.classes)
-        bar = max(3 * standard_error(shares, self.units), _LEAST_FALL)
-        figures = mean_recall(after, sample), mean_recall(before, sample)
-        return Trial(self.candidate, len(sample), *figures, is_clear=bool(shares.sum() >= bar))
+        shares = (before.astype(float) - after) * self.weights
+        is_clear = bool(shares.sum() >= max(3 * standard_error(shares, self.units), _LEAST_FALL))
+        figures = float(self.weights @ after), float(self.weights @ before)
+        return Trial(self.candidate, len(self.sample), *figures, is_clear)
+
+    @property
+    def weights(self) -> Floats:
+        """Each row's part in the mean recall. A tiny class counts less, or its luck decides."""
+        weights = 1 / (self.sample.sizes + _FEW_ROWS)[self.sample.codes]
+        return weights / weights.sum()
 
 
 def make_arms(

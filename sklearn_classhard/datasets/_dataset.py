@@ -62,7 +62,7 @@ class Dataset:
     times : Series or None
         Each row's date, or a number that orders the rows in time, named after its column.
     calendar : Calendar or None
-        What the package's own models still see of a feature that has become the `times`.
+        What the forecast still sees of a feature that has become the `times`.
     predictions : DataFrame, Series or None
         The user's probabilities in columns named by label, or predicted labels. They are indexed by
         id, and may cover only some rows.

@@ -55,7 +55,8 @@ class RuleColumn:
     is_feature : bool
         Whether the model sees the column.
     is_private : bool, default=False
-        A rule on a private column names a row that has the value, and never the value.
+        A rule on a private column names a row that has the value, and never the value. The name
+        of its index says what kind of row that is.
     phrases : dict, default=None
         For a measured quantity: how to say "<=" and ">" of rows, with a place for the limit.
     """
@@ -104,7 +105,8 @@ class RuleColumn:
         """Write the value that has this rank."""
         value = self.values[int(number)]
         if self.is_private:
-            return f"that of row {self.row_names[np.argmax(self.numbers == number)]}"
+            noun = self.row_names.name or "row"
+            return f"that of {noun} {self.row_names[np.argmax(self.numbers == number)]}"
         if isinstance(value, pd.Timestamp):
             return value.strftime("%Y-%m-%d" if value == value.normalize() else "%Y-%m-%d %H:%M:%S")
         return f"{value:.6g}" if isinstance(value, float | np.floating) else str(value)

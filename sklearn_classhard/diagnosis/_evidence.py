@@ -97,10 +97,12 @@ class _Explanation:
                 "without the rows whose labels are suspect.",
                 "Look at the suspects among the training rows.",
             )
+        change = "" if subject.held_out is None else "a change since training, "
         return (
             f"{np.sum(fails & subject.is_suspect):,} of its {count(fails.sum(), 'error')} are rows "
-            "that look more like another class. They are wrong labels, or outcomes that come by "
-            "chance or by something that the features do not record; the data cannot tell which.",
+            f"that look more like another class. They are wrong labels, {change}or outcomes that "
+            "come by chance or by something that the features do not record; the data cannot tell "
+            "which.",
             f"Look at the suspects of {self.label}. If they are right, a feature is missing.",
         )
 
@@ -224,6 +226,8 @@ class _Explanation:
         )
         if self.causes.better_models.gains[self.code]:
             models = f"Some of that is down to the model. {self.model()[0]}"
+        if self.causes.parts["shift"].iloc[self.code]:
+            models = f"Some of that is down to unlike test rows. {self.shift()[0]} {models}"
         return (
             f"{errors if rivals else 'No scored class takes most of its errors.'} {models} By "
             f"its learning curve, about {1 - curves.repairable[code]:.0%} of the forecast's errors "

@@ -8,7 +8,7 @@ from .._outcomes import Outcome
 from .._utils import Floats, Ints, Marks
 
 # What is worth calling a slice, however sure it is: its size, and the recall that it loses.
-FEWEST_ROWS, _LARGEST_SHARE, _LEAST_DROP = 10, 2 / 3, 0.1
+FEWEST_ROWS, _LARGEST_SHARE, LEAST_DROP = 10, 2 / 3, 0.1
 # There are at most eight families of candidates, and each may raise this share of false alarms.
 LEVEL = 0.05 / 8
 
@@ -48,7 +48,7 @@ class Scope:
         scores, places = np.zeros(len(totals)), np.flatnonzero(self.allows(totals[:, 0]))
         sizes, errors, expected = totals[places].T
         drops = (errors - expected) * (1 / sizes + 1 / (len(self.rows) - sizes))
-        places = places[drops >= _LEAST_DROP]
+        places = places[drops >= LEAST_DROP]
         whole = np.array([len(self.rows), self.errors.sum(), self.errors.sum()])
         for sizes, errors, expected in (totals[places].T, (whole - totals[places]).T):
             scores[places] += rel_entr(errors, expected.clip(min=1e-9))

@@ -14,7 +14,7 @@ from .._utils import Ints, Marks, Matrix
 from ._conditions import RuleColumn, rule_columns
 from ._readable import Readable
 from ._slice_clusters import Cluster, ClusterTree
-from ._slice_evidence import FEWEST_ROWS, LEVEL, Scope
+from ._slice_evidence import FEWEST_ROWS, LEAST_DROP, LEVEL, Scope
 from ._slice_rivals import Rivalry
 from ._slice_rules import Rule, RuleBook
 from ._traits import Words, measure_traits
@@ -204,7 +204,9 @@ class _Searcher:
             found = self._find_best(code, rows, tree)
             if found is None:
                 return
-            yield found
+            # A later slice may stand out among the rows that were left, and yet not among all.
+            if found.recall_outside - found.recall_inside >= LEAST_DROP / 2:
+                yield found
             if found.faces_rival:
                 return
             rows = rows[~np.isin(rows, found.rows)]

@@ -64,6 +64,8 @@ def explain_causes(study: Study) -> str:
 
 def give_advice(study: Study) -> str:
     """Number the steps to take."""
+    if study.only_model_guesses:
+        return study.predictor.guessing_hint
     if study.has_too_few_units:
         return (
             f"Collect rows from more {name_units(study.plan)}. More rows from the same ones would "

@@ -10,6 +10,7 @@ from ._explanations import explain_causes, give_advice
 from ._leak_rules import Way
 from ._leaks import Leak
 from ._overview import describe_baseline
+from ._shift import list_outgrown_columns
 from ._study import Study
 
 ALARMS, ADVICE = "Before you trust these figures", "What to try"
@@ -177,6 +178,12 @@ def _shifts(study: Study) -> str:
             f"training rows, out of fold, and {study.outcome.recall.loc[label]:.0%} on the test "
             "rows."
         )
+    test = study.plan.dataset.test
+    if test and (names := list_outgrown_columns(study.rows.inputs, test.inputs)):
+        text += (
+            f" In {name_some(names)}, most test rows lie beyond all training rows. If such a "
+            "column only tells the time, try a run without it (--drop)."
+        )
     return text
 
 
@@ -213,8 +220,13 @@ def _guessing(study: Study) -> str:
     if not study.outcome.only_guesses:
         return ""
     recall = study.outcome.recall
-    cause = study.predictor.guessing_hint
-    if study.has_too_few_units:
+    cause = "The features say nothing about the labels, or the rows are too few to show it."
+    if study.only_model_guesses:
+        cause = (
+            "The features do tell the classes apart: the forecast's mean accuracy on the same rows "
+            f"is {study.subject.forecast.recall.mean():.1%}. {study.predictor.guessing_hint}"
+        )
+    elif study.has_too_few_units:
         cause = f"That may only be because the rows come in few {name_units(study.plan)}."
     return (
         f"The model cannot be told from one that only guesses: the classes' mean accuracy is "

@@ -22,7 +22,7 @@ class MeasureComparison:
         if plan.features.sees_pixels(data):
             data = data.with_rows(np.array(data.X))
         else:
-            data = data.with_rows(plan.space.transform(data.X))
+            data = data.with_rows(plan.embed(data))
         if data.blocks.max() + 1 < len(data):
             data = data.with_groups(data.blocks)  # so that copies are not each other's neighbours
         self._data, self._device = data, plan.features.device

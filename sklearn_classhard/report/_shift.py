@@ -1,13 +1,16 @@
 """Find the classes whose test rows look different from their training rows."""
 
+from collections.abc import Hashable
+from itertools import compress
+
 import numpy as np
 import pandas as pd
 from scipy import sparse, stats
 from sklearn.metrics import roc_auc_score
 from sklearn.metrics.pairwise import euclidean_distances
 
-from .._data import HeldOutRows, LabeledData, take_rows
-from .._utils import Floats, Ints, Matrix
+from .._data import HeldOutRows, LabeledData, take_rows, to_seconds
+from .._utils import Floats, Ints, Matrix, Rows
 from ..embedding import Space
 
 _MOST_ROWS, _FEWEST_BLOCKS = 80, 8  # of a class, on each side
@@ -41,6 +44,16 @@ def find_shifts(training: LabeledData, test: HeldOutRows, space: Space, seed: in
         if p_value < _LEVEL / len(training.classes) and auc >= _LEAST_AUC:
             found[training.classes[code]] = auc
     return pd.Series(found, dtype=float).sort_values(ascending=False, kind="stable")
+
+
+def list_outgrown_columns(training: Rows, test: Rows) -> list[Hashable]:
+    """Return the columns in which most test rows lie beyond all training rows, as in a year."""
+    if not isinstance(training, pd.DataFrame):
+        return []
+    names = [name for name, kind in training.dtypes.items() if kind.kind in "iufmM"]
+    before, after = (to_seconds(each[names]).astype(float) for each in (training, test))
+    is_beyond = (after < before.min()) | (after > before.max())
+    return list(compress(names, is_beyond.mean() > 0.5))
 
 
 def _draw_rows(data: LabeledData, is_usable: np.ndarray, rng: np.random.Generator) -> Ints:

@@ -110,6 +110,14 @@ class Study:
         answers = outcome.predicted[:, None] == np.arange(len(outcome.recall))
         return beats_guessing(answers.astype(np.float32), outcome.data.with_groups(None))
 
+    @property
+    def only_model_guesses(self) -> bool:
+        """Whether the model guesses although the forecast does not, so the data is not to blame."""
+        forecast = self.subject.forecast
+        if self.is_forecast or not self.outcome.only_guesses:
+            return False
+        return beats_guessing(forecast.proba, self.outcome.data)
+
     @cached_property
     def periods(self) -> Periods | None:
         """Each class's recall by period, if the rows have times."""
@@ -131,6 +139,9 @@ class Study:
         """The classes that could be the hardest. Among very many, none may reach rank 1."""
         table = self.outcome.stability.classes
         is_first = table["rank_low"] == table["rank_low"].min()
+        # Several classes may together have a fair chance to be harder, though none has alone.
+        if is_first.sum() == 1 and table["rank_high"].iloc[0] > 1:
+            is_first = table["rank_low"] <= table["rank_low"].min() + 1
         return table.index[is_first | (table["accuracy"] == table["accuracy"].min())]
 
     @cached_property
@@ -171,11 +182,10 @@ class Study:
     @cached_property
     def leaks(self) -> list[Leak]:
         """The columns that give the label away."""
-        features, training = self.plan.features, self.plan.training
+        # The hour is always known in time.
+        features, training = self.plan.features, self.plan.drop_calendar(self.plan.training)
         if not features.sees_columns(training):
             return []
-        if self.rows.calendar:  # the hour is always known in time
-            training = training.with_rows(self.rows.inputs)
         found = self._omissions.attempt(
             "The search for leaks", lambda: find_leaks(training, features.seed)
         )
@@ -253,7 +263,8 @@ class Study:
             is_model_fitted=plan.fixed is not None,
             needs_report=bool(plan.trial or plan.training.folds or rows.columns(Role.IDENTIFIER)),
         )
-        metadata = rows.table[described].set_axis(rows.numbers) if described else None
+        numbers = pd.Index(rows.numbers, name="test row" if plan.is_on_test else "row")
+        metadata = rows.table[described].set_axis(numbers) if described else None
         diagnosis = ClassDiagnosis(features.embedding, random_state=features.seed)
         return diagnosis._diagnose(self.subject, calls, metadata, rows.private)
 

@@ -4,11 +4,14 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_array_equal
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer
 from sklearn.tree import DecisionTreeClassifier
 
 from sklearn_classhard import ClassBiasForecaster, ClassDiagnosis, compare, make_report
 from sklearn_classhard._data import Calendar
 from sklearn_classhard.datasets import Source, load_source
+from tests.report.test_dependent_rows import DATES, series
 
 pytestmark = pytest.mark.usefixtures("without_maps")
 
@@ -112,3 +115,35 @@ def test_a_time_of_day_is_a_feature_and_no_identifier(style, tmp_path):
     expected = since_midnight.total_seconds().where(table.index != 5)
     for source in (load_source(tmp_path / "rows.csv"), Source.of_arrays("", table, "label")):
         assert_array_equal(source.X["clock"].dt.total_seconds(), expected)
+
+
+@pytest.mark.parametrize("has_category", [False, True])
+def test_an_unfitted_model_gets_no_calendar_and_its_guessing_is_its_own(has_category):
+    X, y = rush_hours()
+    X = X.assign(site=np.resize(list("abcde"), len(X))) if has_category else X
+    report = make_report(X, y, time="at", model=DecisionTreeClassifier(random_state=0))
+    assert "The features do tell the classes apart" in report.alarms["guessing"]
+    assert "labels" not in report.findings["What to try"]
+
+
+@pytest.mark.parametrize("is_file", [False, True])
+def test_a_pipeline_keeps_a_date_that_was_found_to_be_the_time(is_file, tmp_path):
+    X, y = series()
+    table = X.assign(day=DATES, label=y)
+    table.to_csv(tmp_path / "rows.csv", index=False)
+
+    def prepare(rows):
+        assert rows.columns.tolist() == [*X, "day"]
+        return rows.assign(day=rows["day"].dt.day)
+
+    model = make_pipeline(FunctionTransformer(prepare), DecisionTreeClassifier(random_state=0))
+    data = [load_source(tmp_path / "rows.csv")] if is_file else [table, "label"]
+    assert "time" in make_report(*data, model=model).alarms
+
+
+def test_a_year_that_the_test_rows_have_outgrown_is_named():
+    rng, y = np.random.default_rng(0), np.resize([0, 1], 600)
+    X = pd.DataFrame({"size": rng.normal(size=600) + 2 * y, "year": rng.integers(1990, 2000, 600)})
+    X.loc[400:, "year"] += 10
+    report = make_report(X[:400], y[:400], X_val=X[400:], y_val=y[400:], quick=True)
+    assert "In \u201cyear\u201d, most test rows" in report.findings["How the test rows differ"]

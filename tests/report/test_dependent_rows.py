@@ -27,6 +27,7 @@ from sklearn_classhard._data import LabeledData
 from sklearn_classhard._evaluation import Features, make_plan
 from sklearn_classhard._evaluation._made_up import find_made_up
 from sklearn_classhard._evaluation._screens import list_candidates
+from sklearn_classhard._evaluation._trial import Arms
 from sklearn_classhard.cli import main
 from sklearn_classhard.datasets import make_dataset
 from sklearn_classhard.forecast._kernel_ridge import KernelRidge
@@ -504,3 +505,13 @@ def test_a_class_that_one_stretch_holds_is_not_said_to_overlap():
     assert causes.at[2, "recall"] == 0
     assert causes.at[2, "cause"] == "few_rows"
     assert "other periods" in causes.at[2, "remedy"]
+
+
+def test_the_luck_of_a_tiny_class_does_not_hide_a_fall():
+    y = np.repeat([0, 1, 2], [500, 500, 4])
+    sample = LabeledData(np.arange(1004.0)[:, None], y)
+    before, after = np.arange(1004) % 10 < 9, np.arange(1004) % 10 < 7
+    before[-4:], after[-4:] = [1, 0, 0, 0], [0, 1, 0, 0]
+    arms = Arms(None, None, sample, sample, sample, np.arange(1004))
+    assert arms.compare(before, after).is_clear
+    assert not arms.compare(before, np.r_[before[:-4], [False] * 4]).is_clear

@@ -200,3 +200,12 @@ def test_images_that_are_overwritten_later_do_not_change_the_analysis():
     expected, report = make_report(X, y).analysis.hardness, make_report(X, y)
     X[:] = X[::-1].copy()
     pd.testing.assert_frame_equal(report.analysis.hardness, expected)
+
+
+def test_a_class_is_not_clearly_hardest_if_it_may_well_be_second():
+    y = np.repeat(np.arange(9), [40] + [400] * 8)
+    is_right = np.concatenate([np.arange(40) < 24, *[np.arange(400) < 290] * 8])
+    X = np.random.default_rng(0).normal(size=(len(y), 2))
+    report = make_report(X, y, predictions=np.where(is_right, y, (y + 1) % 9))
+    assert report.classes["rank_low"].tolist()[:2] == [1, 2]
+    assert "clearly the hardest" not in report.findings["How sure that is"]
