@@ -23,6 +23,7 @@ from ._reading import (
     match_headings as match_headings,
 )
 from ._roles import (
+    holds_words as holds_words,
     is_named_like_a_code as is_named_like_a_code,
     is_prose as is_prose,
     is_whole as is_whole,

@@ -180,13 +180,18 @@ def is_prose(column: pd.Series) -> bool:
 def _may_be_only_text(column: pd.Series, *, is_kept: bool) -> bool:
     if column.dtype.kind != "O":
         return False
-    values = pd.Series(column.dropna().unique()[:1000]).astype(str)
     if is_kept:
         return _is_identifier(column) or is_text_column(column, is_alone=True)
+    return is_text_column(column, is_alone=True) and holds_words(column)
+
+
+def holds_words(column: pd.Series) -> bool:
+    """Whether an identifier is made of words, as a name is, and is no key."""
+    if column.dtype.kind != "O" or is_named_like_a_key(column.name):
+        return False
     # Words with digits are codes, and those often give the class away by their numbers.
-    has_digits = values.str.contains(r"\d").mean() > 0.5
-    is_a_key = is_named_like_a_key(column.name)
-    return is_text_column(column, is_alone=True) and not has_digits and not is_a_key
+    values = pd.Series(column.dropna().unique()[:1000]).astype(str)
+    return not values.str.contains(r"\d").mean() > 0.5
 
 
 def _is_identifier(column: pd.Series) -> bool:

@@ -148,7 +148,9 @@ class Trials:
         effects = curves.effects(factors)[codes]
         if min(least + learnt, low, effects.mean()) <= 0 or learnt < LEAST_GAIN:
             return None
-        if self._moves_the_problem(helped, effects):
+        # A tiny class that grows many times over would take its rows from all others.
+        is_dear = np.average(effects, weights=self.data.sizes) < -2 * _LARGER_LOSS
+        if is_dear or self._moves_the_problem(helped, effects):
             return None
         advice = _advise_collecting(training, added, min(learnt, gain), gain)
         code = self.calls.collect(n_rows)

@@ -21,7 +21,7 @@ from ..embedding import Embedding, check_embedding, is_transformer
 from ._kernel_ridge import KernelRidge
 from ._panel import Panel
 from ._sample import FoldedSample
-from ._views import Inputs, View, fit_views
+from ._views import Inputs, View, fit_views, forget_lone_categories
 
 MOST_SAMPLES = 40_000
 N_FOLDS = 10
@@ -198,7 +198,10 @@ class Surrogate:
         inputs = Inputs.of(data)
         if data.kind != "table" or is_transformer(self.embedding) or inputs.pictures is not None:
             return None
-        return fit_views(inputs.take(data.distinct), data.kind, self.embedding, self.seed)
+        X = take_rows(data.X, data.distinct)
+        if self.embedding != "passthrough":
+            X = forget_lone_categories(X, data.blocks[data.distinct])
+        return fit_views(Inputs(X), data.kind, self.embedding, self.seed)
 
     def _fold(
         self, by_class: Ints, labels: Ints, blocks: Ints, given: Ints | None

@@ -5,10 +5,11 @@ from functools import partial
 from typing import Self
 
 import numpy as np
+import pandas as pd
 from scipy import sparse
 from sklearn.base import BaseEstimator
 
-from .._data import Images, LabeledData, check_images, take_rows
+from .._data import Images, LabeledData, check_images, find_text_columns, take_rows
 from .._utils import Floats, Ints, Matrix, Rows
 from ..embedding import Embedding, Space, find_plain_columns, fit_space, is_transformer
 
@@ -100,3 +101,19 @@ def fit_views(inputs: Inputs, kind: str, embedding: Embedding, seed: int) -> dic
         plain = View(fit(inputs.X, "auto"))
         return {PRETRAINED: chosen, PATCHES if kind == "images" else N_GRAMS: plain}
     return {{"images": PATCHES, "text": N_GRAMS, "table": KERNEL}[kind]: chosen}
+
+
+def forget_lone_categories(X: Rows, blocks: Ints) -> Rows:
+    """Empty the cells whose category only one block has, so that a space does not learn it.
+
+    Such a category is new to every model that scores its rows. Taken as one, the new categories
+    show a model what to expect of them, and it cannot lean on any to tell a group.
+    """
+    if not isinstance(X, pd.DataFrame):
+        return X
+    texts, table = find_text_columns(X), X.copy(deep=False)
+    for position, (_, column) in enumerate(X.items()):
+        if column.dtype == "category" and position not in texts and column.nunique() > 2:
+            n_blocks = pd.Series(blocks).groupby(column.cat.codes.to_numpy()).transform("nunique")
+            table.isetitem(position, column.mask(n_blocks.to_numpy() == 1))
+    return table

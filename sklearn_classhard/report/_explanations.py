@@ -8,7 +8,7 @@ import pandas as pd
 
 from .._evaluation import name_units
 from .._utils import in_points, join, name_some, quoted
-from ..datasets import describe_odd_labels
+from ..datasets import Role, describe_odd_labels, holds_words
 from ..diagnosis import ANSWERS, CAUSES, FEWEST_ROWS, FORECAST, ClassDiagnosis, name_slice
 from ._study import Study
 
@@ -72,7 +72,10 @@ def give_advice(study: Study) -> str:
             "show little."
         )
     if study.outcome.only_guesses:
-        return "Check that the labels belong to these rows. Then look for better features."
+        advice = "Check that the labels belong to these rows. Then look for better features."
+        if study.plan.trial and study.plan.trial.is_clear:
+            advice = f"Look for features that hold in new {name_units(study.plan)} too."
+        return f"{advice} {_offer_names(study)}".strip()
     if study.diagnosis is None:
         return _SETTLE_LEAKS if study.leaks else ""
     steps = [
@@ -96,6 +99,8 @@ def list_steps(study: Study) -> list[tuple[str, str]]:
         steps.insert(0, ("Mend the labels named above, unless they are classes of their own.", ""))
     elif len(named) and find_action(diagnosis, named.index[0]) is None:
         steps.insert(0, (f"{named['remedy'].iloc[0]} No trial has shown a gain from that.", ""))
+    if named["cause"].head(1).isin(["overlap", "label_noise"]).any() and _offer_names(study):
+        steps.append((_offer_names(study), ""))
     if study.leaks:
         steps.insert(0, (_SETTLE_LEAKS, ""))
     facts = diagnosis.threshold_
@@ -104,6 +109,19 @@ def list_steps(study: Study) -> list[tuple[str, str]]:
     if facts is not None and facts["is_only_threshold"] and has_gap and not is_advised:
         steps.append((_advise_threshold(facts, study), ""))
     return steps
+
+
+def _offer_names(study: Study) -> str:
+    """Point to the words that were set aside unasked, where a better feature is wanted."""
+    rows = study.rows
+    groups = None if rows.groups is None else rows.groups.name
+    names = [n for n in rows.columns(Role.IDENTIFIER) if n != groups and holds_words(rows.table[n])]
+    if not names or not isinstance(rows.inputs, pd.DataFrame):
+        return ""
+    return (
+        f"No model has seen {name_some(names)}, which seemed only to name the rows. If the words "
+        "there may tell the classes apart, keep them (--keep). That was not tried."
+    )
 
 
 def _advise_threshold(facts: pd.Series, study: Study) -> str:

@@ -228,6 +228,8 @@ def _guessing(study: Study) -> str:
         )
     elif study.has_too_few_units:
         cause = f"That may only be because the rows come in few {name_units(study.plan)}."
+    elif study.plan.trial and study.plan.trial.is_clear:
+        cause = f"What the features say does not carry over to new {name_units(study.plan)}."
     return (
         f"The model cannot be told from one that only guesses: the classes' mean accuracy is "
         f"{recall.mean():.1%}, where chance gives {1 / len(recall):.1%}. {cause}"

@@ -241,3 +241,23 @@ def test_calibration_keeps_the_common_class_where_the_shares_drift():
     calibration = Calibration(scores, labels, folds, [labels[:0]] * 5, n_blocks=20)
     assert calibration.has_drift
     assert_allclose(calibration.held_out.mean(axis=0), np.bincount(labels) / 2000, atol=0.03)
+
+
+def test_categories_of_one_row_show_what_to_expect_of_a_new_one():
+    # Only class 0 has small categories that repeat. Those of one row are of any class.
+    y = np.r_[np.repeat([0, 1, 2], 300), np.resize([0, 1, 2], 90)]
+    jobs = np.r_[np.arange(300) // 3, np.repeat([100, 101], 300), 200 + np.arange(90)]
+    noise = np.random.default_rng(0).normal(size=len(y))
+    X = pd.DataFrame({"job": [f"job{number}" for number in jobs], "noise": noise})
+    new = pd.DataFrame({"job": ["unheard of"], "noise": [0.0]})
+    assert ClassBiasForecaster().fit(X, y)._answer(new).proba.max() < 0.6
+
+
+def test_a_category_within_the_groups_changes_nothing():
+    X, y = blobs(300, 3)
+    groups = np.arange(300) // 10
+    plain = pd.DataFrame(X).add_prefix("x").assign(zip="one")
+    nested = plain.assign(zip=[f"zip{number // 5}" for number in range(300)])
+    forecasts = [ClassBiasForecaster().fit(each, y, groups=groups) for each in (plain, nested)]
+    spaces = [each._surrogate.space for each in forecasts]
+    assert_allclose(pdist(spaces[0].transform(plain)), pdist(spaces[1].transform(nested)))

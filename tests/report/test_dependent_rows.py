@@ -515,3 +515,12 @@ def test_the_luck_of_a_tiny_class_does_not_hide_a_fall():
     arms = Arms(None, None, sample, sample, sample, np.arange(1004))
     assert arms.compare(before, after).is_clear
     assert not arms.compare(before, np.r_[before[:-4], [False] * 4]).is_clear
+
+
+def test_labels_that_hold_only_within_groups_are_not_doubted():
+    rng, groups = np.random.default_rng(0), np.repeat(np.arange(60), 10)
+    X = pd.DataFrame(rng.normal(size=(60, 6))[groups] + 0.3 * rng.normal(size=(600, 6)))
+    y = (np.arange(600) % 10 < 8) ^ (groups % 2 == 0)
+    report = make_report(X.add_prefix("x").assign(site_id=groups), y, quick=True)
+    assert "does not carry over to new groups" in report.alarms["guessing"]
+    assert "labels" not in report.findings["What to try"]

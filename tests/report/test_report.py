@@ -209,3 +209,13 @@ def test_a_class_is_not_clearly_hardest_if_it_may_well_be_second():
     report = make_report(X, y, predictions=np.where(is_right, y, (y + 1) % 9))
     assert report.classes["rank_low"].tolist()[:2] == [1, 2]
     assert "clearly the hardest" not in report.findings["How sure that is"]
+
+
+@pytest.mark.parametrize(("column", "is_offered"), [("first_name", True), ("code", False)])
+def test_words_that_were_set_aside_are_offered_where_a_feature_is_wanted(column, is_offered):
+    rng, y = np.random.default_rng(0), np.resize([0, 1], 400)
+    signs = list("abcdefgh" if is_offered else "a1234567")
+    names = ["N" + "".join(letters) + "x" for letters in rng.choice(signs, (400, 6))]
+    X = pd.DataFrame({"size": rng.normal(size=400) + y, column: names})
+    advice = make_report(X, y, quick=True).findings["What to try"]
+    assert (f"No model has seen \u201c{column}\u201d" in advice) == is_offered
