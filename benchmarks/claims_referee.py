@@ -94,9 +94,6 @@ def make_features(claim_set, source, cache):
         for part, cycle in {"hour": 1, "day_of_week": 7, "month": 365}.items():
             if n_days >= 1.5 * cycle and getattr(dates.dt, part).nunique() > 1:
                 table[f"{name} {part}"] = getattr(dates.dt, part)
-    for name, times in table.select_dtypes("timedelta").items():  # times of day
-        table[f"{name} seconds"] = times.dt.total_seconds()
-        del table[name]
     table = table.drop(columns=list(claim_set.bookkeeping), errors="ignore")
     columns = [
         column if column.dtype.kind in "biuf" else column.astype(str).astype("category")

@@ -70,5 +70,8 @@ def _recurs(seconds: Floats, part: str) -> bool:
 
 def _read(dates: pd.Series, part: str) -> Floats:
     count, length, first = _PARTS[part]
-    seconds = column_to_seconds(dates) if is_date(dates) else dates.to_numpy(float, na_value=np.nan)
+    if is_date(dates):
+        seconds = column_to_seconds(dates)
+    else:  # words are refused later, by the column's name
+        seconds = pd.to_numeric(dates, errors="coerce").to_numpy(float, na_value=np.nan)
     return np.where(np.isnan(seconds), np.nan, count(np.nan_to_num(seconds)) % length + first)

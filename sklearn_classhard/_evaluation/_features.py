@@ -5,10 +5,11 @@ from os import PathLike
 from pathlib import Path
 from typing import Self
 
+import pandas as pd
 from scipy import sparse
 from sklearn.base import BaseEstimator
 
-from .._data import LabeledData, check_images, is_image_stack
+from .._data import Calendar, LabeledData, check_images, is_image_stack
 from .._utils import Matrix, check_device, draw_seed
 from ..datasets import Dataset
 from ..embedding import (
@@ -81,6 +82,13 @@ class Features:
         model = PretrainedImages(str(self.picture_model), self.device).fit(training.X)
         images = dataset.pictures or check_images(dataset.X, BaseEstimator(), reset=True)
         return model.transform(images)
+
+    def limit_calendar(self, dataset: Dataset) -> Dataset:
+        """Take the parts of the time away if the features are the user's own."""
+        is_own = is_transformer(self.embedding) or self.embedding == "passthrough"
+        if dataset.calendar is None or not is_own:
+            return dataset
+        return replace(dataset, calendar=Calendar(pd.DataFrame()))
 
     def make_forecaster(self) -> ClassBiasForecaster:
         """Return an unfitted forecaster."""

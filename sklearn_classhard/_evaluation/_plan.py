@@ -204,6 +204,7 @@ def _leave_out_new_classes(dataset: Dataset) -> Dataset:
 
 def _plan_folds(dataset: Dataset, features: Features, cv: CV | None) -> EvaluationPlan:
     """Find what ties the training rows together, and plan to score them out of fold."""
+    dataset = features.limit_calendar(dataset)
     omissions, rows = Omissions(), dataset.training
     training = label_rows(rows, features, rows)
     check_size(training)
@@ -215,7 +216,7 @@ def _plan_folds(dataset: Dataset, features: Features, cv: CV | None) -> Evaluati
         lambda: _try_dependence(rows.take(real), training.take(real), features),
     )
     if trial and dataset.times is None:
-        dataset = trial.candidate.apply(dataset)
+        dataset = features.limit_calendar(trial.candidate.apply(dataset))
         if dataset.groups is not None or dataset.roles != rows.roles:
             # Made anew, so that the column's values affect neither the order nor the copies.
             training = label_rows(dataset.training, features, dataset.training)

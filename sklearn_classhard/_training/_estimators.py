@@ -17,7 +17,7 @@ from sklearn.preprocessing import FunctionTransformer
 from sklearn.utils import Tags, get_tags
 from sklearn.utils.validation import check_is_fitted
 
-from .._data import check_table, columns_with_nat, flatten_images, locate_labels
+from .._data import check_table, columns_with_nat, flatten_images, locate_labels, to_seconds
 from .._utils import Floats, Ints, Rows
 from .._utils._cluster import call_near_rows
 
@@ -86,10 +86,10 @@ def has_own_steps(estimator: Any) -> bool:
 
 
 def needs_numbers(estimator: Any, X: Rows) -> bool:
-    """Whether `X` has text, categories or missing cells, and the model has no step for them."""
+    """Whether `X` has text, categories, dates or gaps, and the model has no step for them."""
     if has_own_steps(estimator) or sparse.issparse(X) or X.ndim > 2:
         return False
-    if X.ndim == 1:
+    if X.ndim == 1 or to_seconds(X) is not X:
         return True
     table = check_table(X)
     return isinstance(table, pd.DataFrame) or bool(np.isnan(table).any())

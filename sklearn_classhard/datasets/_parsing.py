@@ -25,7 +25,8 @@ NUMBER = {
 }
 _PLAIN_NUMBER = r"(-?[0-9]+(\.[0-9]+)?(e[+-]?[0-9]+)?)?"
 _MEASUREMENT = r"([+-]?\d[\d.,]*) ?([A-Za-z°µ][A-Za-z/²³]{0,5})"
-_CLOCK = r"^(\d\d?):([0-5]\d)(?::([0-5]\d(?:\.\d+)?))?\s?(?:([ap])\.?m\.?)?$"
+_FEWEST_CLOCK_TIMES = 100
+CLOCK = r"(?i)^(\d{1,3}):([0-5]\d)(?::([0-5]\d(?:\.\d+)?))?\s?(?:([ap])\.?m\.?)?$"
 _TRUTHS = {"true": 1.0, "false": 0.0}
 _MEND = "Mend or empty that cell, or leave the column out (--drop)."
 
@@ -123,7 +124,7 @@ def _list_readings(
         cells.readings = _read_numbers(texts, decimal)
     else:
         cells.readings = _read_truths(texts) or _read_formatted_numbers(_strip_unit(cells), decimal)
-    cells.readings = cells.readings or _read_clock(texts) or _read_dates(cells)
+    cells.readings = cells.readings or _read_clock(cells) or _read_dates(cells)
     if not cells.readings and not is_named_like_a_code(column.name):  # 1041 and 1041b are codes
         _refuse_numbers_with_stray_words(cells)
     return cells
@@ -251,17 +252,21 @@ def _read_numbers(texts: pd.Index, decimal: str | None) -> dict[str, pd.Index]:
     return readings
 
 
-def _read_clock(texts: pd.Index) -> dict[str, pd.Index]:
-    """Return times of day, such as 18:30 or 6:30 PM, as the time since midnight."""
-    words = texts.str.lower()
-    is_given = ~words.isin(_NO_NUMBER)
-    if not (is_given.any() and words[is_given].str.match(_CLOCK).all()):
+def _read_clock(cells: _Cells) -> dict[str, pd.Index]:
+    """Return times of day as hours since midnight, so that 18:30 and 6:30 PM are 18.5."""
+    words = cells.texts.str.lower()
+    is_given, fits = ~words.isin(_NO_NUMBER), words.str.match(CLOCK)
+    if fits.sum() <= 0.8 * is_given.sum():
         return {}
-    parts = words.str.extract(_CLOCK)
+    if (is_given & ~fits).any():
+        if fits.sum() < _FEWEST_CLOCK_TIMES:  # a few slots beside "closed" are categories
+            return {}
+        stray = cells.texts[is_given & ~fits][0]
+        raise ValueError(f"Column {cells.where} holds times of day, but also {stray!r}. {_MEND}")
+    parts = words.str.extract(CLOCK)
     hours, minutes, seconds = (parts[place].astype(float) for place in range(3))
     hours = hours.where(parts[3].isna(), hours % 12 + 12 * parts[3].isin(["p"]))
-    total = 3600 * hours + 60 * minutes + seconds.fillna(0)
-    return {"clock": pd.TimedeltaIndex(pd.to_timedelta(total, "s"))}
+    return {"clock": pd.Index(hours + minutes / 60 + seconds.fillna(0) / 3600)}
 
 
 def _read_dates(cells: _Cells) -> dict[str, pd.Index]:

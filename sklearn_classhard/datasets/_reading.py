@@ -23,7 +23,7 @@ from ._dataset import Catalog, Dataset
 from ._groups import check_groups, set_aside_group_columns, use_as_groups
 from ._input import Choices, Input, Role
 from ._labels import gather_one_hot, guess_target, mark_remarks, read_labels
-from ._parsing import parse_columns
+from ._parsing import CLOCK, parse_columns
 from ._roles import assign_roles, is_named_like_a_key, is_whole
 from ._splits import choose_test_split, find_split_column, name_splits
 
@@ -344,11 +344,12 @@ def _list_keys(dataset: Dataset) -> Dataset:
     """Keep, of all input rows, only the columns by which another file may name them."""
     cells, choices = dataset.catalog.keys, dataset.choices
     naming = dataset.columns(Role.FILE, Role.IDENTIFIER)
+    # A time of day is a feature, and may name its row all the same.
+    naming += [name for name, column in cells.items() if re.match(CLOCK, str(column.iloc[0]))]
     keys = {}
     for name, column in cells.items():
         is_chosen = name in (*choices.drop, *choices.keep)
-        may_name = is_chosen or is_named_like_a_key(name) or dataset.table[name].dtype.kind == "m"
-        if not (name in naming or may_name) or holds_objects(column):
+        if not (name in naming or is_chosen or is_named_like_a_key(name)) or holds_objects(column):
             continue
         texts = column.astype(object).fillna("").astype("string")
         has_fractions = texts.str.fullmatch(r"-?\d*[.,]\d*[1-9].*").any()

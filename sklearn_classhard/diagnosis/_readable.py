@@ -8,7 +8,7 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy import sparse
 
-from .._data import Images, LabeledData, check_texts, find_text_columns, has_channels_last
+from .._data import Calendar, Images, LabeledData, check_texts, find_text_columns, has_channels_last
 from ._conditions import RuleColumn, rule_columns
 
 _MOST_RULE_COLUMNS = 200  # wider rows are pixels or an embedding, whose columns mean little
@@ -48,6 +48,7 @@ def read_parts(data: LabeledData, embedding: object, private: Collection[Hashabl
     if is_wide or (embedding == "passthrough" and not is_frame):
         return Readable()
     table = X if is_frame else pd.DataFrame(X).add_prefix("x")
+    table = Calendar(table).append(table, table)
     is_text = np.isin(np.arange(table.shape[1]), find_text_columns(table))
     is_public = ~table.columns.isin(list(private))
     texts = table.loc[:, is_text & is_public]

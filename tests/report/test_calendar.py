@@ -3,9 +3,10 @@
 import numpy as np
 import pandas as pd
 import pytest
-from numpy.testing import assert_array_equal
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import FunctionTransformer
+from sklearn.preprocessing import FunctionTransformer, StandardScaler
 from sklearn.tree import DecisionTreeClassifier
 
 from sklearn_classhard import ClassBiasForecaster, ClassDiagnosis, compare, make_report
@@ -112,9 +113,9 @@ def test_a_time_of_day_is_a_feature_and_no_identifier(style, tmp_path):
     texts = pd.Series((pd.Timestamp(0) + since_midnight).strftime(style)).str.removeprefix("0")
     table = pd.DataFrame({"clock": texts.mask(texts.index == 5), "label": np.resize([0, 1], 300)})
     table.to_csv(tmp_path / "rows.csv", index=False)
-    expected = since_midnight.total_seconds().where(table.index != 5)
+    expected = (since_midnight.total_seconds() / 3600).where(table.index != 5)
     for source in (load_source(tmp_path / "rows.csv"), Source.of_arrays("", table, "label")):
-        assert_array_equal(source.X["clock"].dt.total_seconds(), expected)
+        assert_allclose(source.X["clock"], expected)
 
 
 @pytest.mark.parametrize("has_category", [False, True])
@@ -147,3 +148,30 @@ def test_a_year_that_the_test_rows_have_outgrown_is_named():
     X.loc[400:, "year"] += 10
     report = make_report(X[:400], y[:400], X_val=X[400:], y_val=y[400:], quick=True)
     assert "In \u201cyear\u201d, most test rows" in report.findings["How the test rows differ"]
+
+
+def test_a_stray_word_among_times_is_quoted():
+    clock = pd.date_range("2024", periods=300, freq="min").strftime("%H:%M").tolist()
+    table = pd.DataFrame({"clock": [*clock, "noon"], "label": np.resize([0, 1], 301)})
+    with pytest.raises(ValueError, match="times of day, but also 'noon'"):
+        Source.of_arrays("", table, "label")
+
+
+def test_a_bare_model_gets_a_date_as_a_number():
+    X, y = rush_hours(300)
+    report = make_report(X, y, keep=["at"], model=DecisionTreeClassifier(random_state=0))
+    assert report.classes["accuracy"].min() > 0.7
+
+
+def test_an_embedding_of_the_user_gets_no_calendar():
+    X, y = rush_hours(300)
+    scaler = FrozenEstimator(StandardScaler().fit(X[["noise"]]))
+    assert "sees its hour" not in make_report(X, y, time="at", embedding=scaler, quick=True).html
+
+
+def test_a_slice_may_be_an_hour_of_a_feature():
+    X, _ = rush_hours(1200)
+    y = np.random.default_rng(1).integers(2, size=1200)
+    X["noise"] += np.where(X["at"].dt.hour < 4, 0, 6 * y)
+    rules = ClassDiagnosis().fit(X, y).slices_["rule"]
+    assert rules.str.contains("hour of at <= 3").any()

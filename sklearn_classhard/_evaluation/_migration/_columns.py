@@ -10,7 +10,7 @@ from ..._data import sample_words
 from ..._utils import Marks
 from ...datasets import Input, is_named_like_a_code, is_whole
 from ...datasets._labels import spell_out
-from ...datasets._parsing import MISSING, merge_spellings, parse_columns
+from ...datasets._parsing import CLOCK, MISSING, merge_spellings, parse_columns
 from ...datasets._roles import is_named_like_a_key, is_named_like_an_index
 from ...datasets._splits import name_split
 
@@ -35,10 +35,11 @@ def read_labels(cells: pd.Series) -> pd.Series:
 def type_columns(
     cells: pd.DataFrame, separator: str, decimal: str | None, *, is_0_3: bool
 ) -> pd.DataFrame:
-    """Make numbers, dates or categories of text. True and False were words."""
+    """Make numbers, dates or categories of text. True, False and times of day were words."""
     headings, is_word = list(cells), np.zeros(cells.shape[1], bool)
     for place, (_, column) in enumerate(cells.items()):
         is_word[place] = column.str.lower().isin(["true", "false"]).any()
+        is_word[place] |= column.str.match(CLOCK).mean() > 0.5
         if is_0_3:  # it knew no units, and took a long code for a number
             is_word[place] |= column.str.fullmatch(_MEASUREMENT).any()
             if column.str.fullmatch(r"\d{16,}").any():
@@ -52,7 +53,7 @@ def type_columns(
         (parsed,) = parse_columns([source], [texts], decimal)
     columns = {}
     for heading, (name, column) in zip(headings, cells.items(), strict=True):
-        if heading in parsed and parsed[heading].dtype.kind not in "Om":  # times of day were words
+        if heading in parsed and parsed[heading].dtype.kind != "O":
             columns[name] = parsed[heading]
         else:
             words = column.astype(object).mask(column.str.lower().isin(MISSING))

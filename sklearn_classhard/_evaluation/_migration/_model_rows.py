@@ -17,6 +17,7 @@ from ..._data import (
     check_table,
     is_image_stack,
     take_rows,
+    to_seconds,
 )
 from ..._training import needs_numbers
 from ..._utils import Floats, Ints, Matrix, Rows
@@ -97,7 +98,8 @@ class ModelRows:
             used = [*getattr(self.rows.X, "columns", ()), *vectors]
             return blank_unused_columns(given.loc[ids], used, pickers)
         is_embedded = self._embedding not in ("auto", "passthrough")
-        if is_embedded or needs_numbers(self.model, self._take_inputs(self.ids)):
+        # Dates alone were no reason to embed the rows.
+        if is_embedded or needs_numbers(self.model, to_seconds(self._take_inputs(self.ids))):
             return self.embed(ids)
         return self._take_inputs(ids)
 
