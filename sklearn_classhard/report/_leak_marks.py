@@ -70,10 +70,14 @@ def _list_marks(table: Table) -> tuple[Marks, list[int], list[Way]]:
     is_usual, is_zero, has_gaps = values == usual, values == 0, is_empty.any(axis=0)
     has_zero = is_zero.any(axis=0) & ~table.is_category
     has_usual = (run_lengths.max(axis=0) >= FEWEST_ROWS) & ~(has_zero & (usual == 0))
+    # A count that is 0 in whole classes, and never in the others, is a flag as well.
+    firsts = np.unique(table.codes, return_index=True)[1]
+    is_zero_by_class = np.all(is_zero == is_zero[firsts[table.codes]], axis=0)
     kinds = [
         (Way.FILLED, ~is_empty, has_gaps),
         (Way.EMPTY, is_empty, has_gaps),
         (Way.NONZERO, ~is_zero & ~is_empty, has_zero),
+        (Way.FLAG, is_zero, has_zero & is_zero_by_class & ~is_flag),
         (Way.FLAG, is_usual, is_flag),
         (Way.FLAG, ~is_usual & ~is_empty, is_flag & has_usual),
         (Way.UNUSUAL, ~is_usual & ~is_empty, ~is_flag & has_usual),

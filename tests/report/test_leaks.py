@@ -74,6 +74,13 @@ def test_a_flag_that_is_a_coarser_label_is_named(n_flags):
     assert named == set(flags)
 
 
+def test_a_count_that_is_zero_in_one_class_is_named_beside_the_flags_of_each():
+    X, y = noise(900, (0.48, 0.48, 0.04))
+    leaks = {f"is_{code}": (y == code) * 1.0 for code in range(3)}
+    leaks["injured"] = (y > 0) * np.random.default_rng(0).integers(1, 5, 900)
+    assert {column for leak in search(table(X, **leaks), y) for column in leak.columns} == {*leaks}
+
+
 def test_many_strong_columns_are_no_leak():
     X, y = noise()
     X[:, :4] += 5 * y[:, None]
