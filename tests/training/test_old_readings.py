@@ -10,6 +10,7 @@ from numpy.testing import assert_allclose
 
 from sklearn_classhard import make_report
 from sklearn_classhard._evaluation import _training_run
+from sklearn_classhard._evaluation._migration._columns import type_columns
 from sklearn_classhard._training._torch_trainer import TorchTrainer
 from sklearn_classhard.cli import main
 from sklearn_classhard.datasets import load_source
@@ -101,3 +102,10 @@ def test_nets_that_scoring_cannot_mend_are_trained_again_once(name, tmp_path, tr
     expected = model.predict_proba(X[rows])[:, np.argsort(model.classes_)]
     assert_allclose(proba[rows], expected, atol=1e-5)
     assert {path.name: path.read_bytes() for path in run.glob("outdated/*")} == stored
+
+
+@pytest.mark.parametrize("n_empty", [0, 20])
+def test_times_of_day_are_words_in_an_old_run_however_many_cells_are_empty(n_empty):
+    cells = pd.DataFrame({"clock": ["09:00", "18:30", "21:15"] + [""] * n_empty})
+    typed = type_columns(cells, ",", None, is_0_3=False)
+    assert typed["clock"].dropna().tolist() == ["09:00", "18:30", "21:15"]

@@ -39,7 +39,7 @@ def type_columns(
     headings, is_word = list(cells), np.zeros(cells.shape[1], bool)
     for place, (_, column) in enumerate(cells.items()):
         is_word[place] = column.str.lower().isin(["true", "false"]).any()
-        is_word[place] |= column.str.match(CLOCK).mean() > 0.5
+        is_word[place] |= column.str.match(CLOCK).any()
         if is_0_3:  # it knew no units, and took a long code for a number
             is_word[place] |= column.str.fullmatch(_MEASUREMENT).any()
             if column.str.fullmatch(r"\d{16,}").any():
