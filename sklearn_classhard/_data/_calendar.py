@@ -43,8 +43,9 @@ class Calendar:
         for position, dtype in enumerate(table.dtypes):
             if dtype.kind not in "MO" or not is_date(dates := table.iloc[:, position]):
                 continue
-            seconds = column_to_seconds(dates.dropna())
-            zone = " (UTC)" if getattr(dates.dropna().iloc[:1].max(), "tzinfo", None) else ""
+            known = dates.dropna()
+            seconds = column_to_seconds(known)
+            zone = " (UTC)" if getattr(known.iloc[:1].max(), "tzinfo", None) else ""
             for part in _PARTS:
                 if _recurs(seconds, part):
                     self.parts[f"{part} of {dates.name}{zone}"] = position, part
@@ -53,8 +54,9 @@ class Calendar:
         """Return `X` with a column for each part. The `table` has the dates, or their seconds."""
         if not self.parts:
             return X
-        cells = pd.DataFrame(table)
-        columns = {name: _read(cells.iloc[:, at], part) for name, (at, part) in self.parts.items()}
+        cells, positions = pd.DataFrame(table), {at for at, _ in self.parts.values()}
+        seconds = {at: _read_seconds(cells.iloc[:, at]) for at in positions}
+        columns = {name: _read_part(seconds[at], part) for name, (at, part) in self.parts.items()}
         if isinstance(X, pd.DataFrame):
             return X.assign(**{name: values for name, values in columns.items() if name not in X})
         return np.column_stack([X, *columns.values()])
@@ -68,10 +70,13 @@ def _recurs(seconds: Floats, part: str) -> bool:
     return len(np.unique(values)) > 1 and bool(np.mean(n_cycles > 1) > 0.5)
 
 
-def _read(dates: pd.Series, part: str) -> Floats:
-    count, length, first = _PARTS[part]
+def _read_seconds(dates: pd.Series) -> Floats:
     if is_date(dates):
-        seconds = column_to_seconds(dates)
-    else:  # words are refused later, by the column's name
-        seconds = pd.to_numeric(dates, errors="coerce").to_numpy(float, na_value=np.nan)
+        return column_to_seconds(dates)
+    # Words are refused later, by the column's name.
+    return pd.to_numeric(dates, errors="coerce").to_numpy(float, na_value=np.nan)
+
+
+def _read_part(seconds: Floats, part: str) -> Floats:
+    count, length, first = _PARTS[part]
     return np.where(np.isnan(seconds), np.nan, count(np.nan_to_num(seconds)) % length + first)

@@ -1,6 +1,7 @@
 """The one test of rows that vouch for each other: hold them out, and see if the recall falls."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -74,7 +75,7 @@ class Arms:
         figures = float(self.weights @ after), float(self.weights @ before)
         return Trial(self.candidate, len(self.sample), *figures, is_clear)
 
-    @property
+    @cached_property
     def weights(self) -> Floats:
         """Each row's part in the mean recall. A tiny class counts less, or its luck decides."""
         weights = 1 / (self.sample.sizes + _FEW_ROWS)[self.sample.codes]

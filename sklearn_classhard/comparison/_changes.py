@@ -83,13 +83,14 @@ def list_changes(answers: PairedAnswers) -> tuple[pd.DataFrame, pd.Series, dict[
     ]
     if not shared:
         raise ValueError("The two versions have no class in common among the scored rows.")
+    cohesions = {label: _measure_cohesion(by_class[label]) for label in shared}
     tests = {
         label: PairedChange(
             (by_class[label]["new"] - by_class[label]["old"]).to_numpy(),
             by_class[label]["block"],
             training_std=answers.training_std.get(label, 0),
             optimism=answers.optimism,
-            cohesion=_measure_cohesion(by_class[label]),
+            cohesion=cohesions[label],
         )
         for label in shared
     }
@@ -133,7 +134,7 @@ def list_changes(answers: PairedAnswers) -> tuple[pd.DataFrame, pd.Series, dict[
         rows["block"],
         weights,
         optimism=answers.optimism,
-        cohesion=max(_measure_cohesion(by_class[label]) for label in shared),
+        cohesion=max(cohesions.values()),
     )
     return (
         table,

@@ -49,7 +49,8 @@ def use_as_times(dataset: Dataset, name: Hashable) -> Dataset:
     if not (is_free and has_others):
         return timed
     # scikit-learn refuses named columns beside numbered ones.
-    calendar = Calendar(dataset.table.loc[~dataset.is_test, [name] * isinstance(name, str)])
+    names = [name] if isinstance(name, str) else []
+    calendar = Calendar(dataset.table.loc[~dataset.is_test, names])
     return replace(timed, calendar=calendar).with_role([name], Role.METADATA)
 
 

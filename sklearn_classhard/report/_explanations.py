@@ -99,8 +99,9 @@ def list_steps(study: Study) -> list[tuple[str, str]]:
         steps.insert(0, ("Mend the labels named above, unless they are classes of their own.", ""))
     elif len(named) and find_action(diagnosis, named.index[0]) is None:
         steps.insert(0, (f"{named['remedy'].iloc[0]} No trial has shown a gain from that.", ""))
-    if named["cause"].head(1).isin(["overlap", "label_noise"]).any() and _offer_names(study):
-        steps.append((_offer_names(study), ""))
+    wants_feature = named["cause"].head(1).isin(["overlap", "label_noise"]).any()
+    if wants_feature and (offer := _offer_names(study)):
+        steps.append((offer, ""))
     if study.leaks:
         steps.insert(0, (_SETTLE_LEAKS, ""))
     facts = diagnosis.threshold_

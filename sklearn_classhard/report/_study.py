@@ -110,13 +110,12 @@ class Study:
         answers = outcome.predicted[:, None] == np.arange(len(outcome.recall))
         return beats_guessing(answers.astype(np.float32), outcome.data.with_groups(None))
 
-    @property
+    @cached_property
     def only_model_guesses(self) -> bool:
         """Whether the model guesses although the forecast does not, so the data is not to blame."""
-        forecast = self.subject.forecast
         if self.is_forecast or not self.outcome.only_guesses:
             return False
-        return beats_guessing(forecast.proba, self.outcome.data)
+        return beats_guessing(self.subject.forecast.proba, self.outcome.data)
 
     @cached_property
     def periods(self) -> Periods | None:
