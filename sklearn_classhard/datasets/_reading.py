@@ -345,7 +345,10 @@ def _list_keys(dataset: Dataset) -> Dataset:
     cells, choices = dataset.catalog.keys, dataset.choices
     naming = dataset.columns(Role.FILE, Role.IDENTIFIER)
     # A time of day is a feature, and may name its row all the same.
-    naming += [name for name, column in cells.items() if re.match(CLOCK, str(column.iloc[0]))]
+    for name in dataset.columns(Role.FEATURE, Role.METADATA):
+        first = dataset.table[name].first_valid_index()
+        if first is not None and name in cells and re.match(CLOCK, str(cells.at[first, name])):
+            naming.append(name)
     keys = {}
     for name, column in cells.items():
         is_chosen = name in (*choices.drop, *choices.keep)

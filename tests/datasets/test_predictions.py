@@ -62,6 +62,13 @@ def test_lines_are_matched_by_an_identifier_even_if_it_is_dropped_or_kept(option
         load(output.set_axis(pd.Index(table["ticket"])).drop("0006"), table, **options)
 
 
+@pytest.mark.parametrize("empty", [None, 0, 40])
+def test_lines_are_matched_by_a_time_of_day_wherever_one_is_missing(empty, load):
+    times = ["" if row == empty else f"{8 + row // 60}:{row % 60:02}" for row in range(N)]
+    output = OUTPUT.assign(start=times).iloc[SHUFFLE].reset_index(drop=True)
+    assert_array_equal(load(output, TABLE.assign(start=times))[0], GUESSES)
+
+
 def test_identifiers_that_repeat_match_together_or_confirm_the_order(load):
     keys = {"shop_id": np.arange(N) // 9, "till_id": np.arange(N) % 9}
     table, output = TABLE.assign(**keys), OUTPUT.assign(**keys)
