@@ -4,7 +4,7 @@ from collections.abc import Collection, Hashable
 
 import numpy as np
 import pandas as pd
-from sklearn.base import BaseEstimator
+from sklearn.base import BaseEstimator, clone
 from sklearn.compose import ColumnTransformer
 from sklearn.feature_extraction.text import CountVectorizer, HashingVectorizer
 from sklearn.pipeline import Pipeline
@@ -80,14 +80,32 @@ def _takes_plain_texts(model: BaseEstimator, data: LabeledData) -> bool:
 def blank_unused_columns(
     given: pd.DataFrame, features: Collection[Hashable], pickers: list[ColumnTransformer]
 ) -> pd.DataFrame:
-    """Make the other columns constant, so that all keep their positions."""
+    """Make the other columns constant, so that all keep their positions.
+
+    They keep their types too, but for the words and dates that would reach the model as they are.
+    """
     used = set(features)
     for picker in pickers:
         for _, _, columns in picker.transformers:
             used |= {name for name in np.ravel(np.array(columns, object)) if isinstance(name, str)}
+    passed_on = {name for picker in pickers for name in _list_passed_on(given, picker)}
     table = given.copy()
     for name, column in given.items():
-        if name not in used:
+        if name in used:
+            continue
+        if name in passed_on and column.dtype.kind not in "biuf":
+            table[name] = 0.0
+        else:
             blank = pd.Series(0 if column.dtype.kind in "biufmM" else "", given.index)
             table[name] = blank.astype("category" if column.dtype == "category" else column.dtype)
     return table
+
+
+def _list_passed_on(given: pd.DataFrame, picker: ColumnTransformer) -> list[Hashable]:
+    """Return the columns that a picker adds to its matrix of numbers as they are."""
+    if picker.remainder != "passthrough":
+        return []
+    dropped = [(name, "drop", columns) for name, _, columns in picker.transformers]
+    rest = clone(picker).set_params(transformers=dropped, verbose_feature_names_out=False)
+    is_matrix = isinstance(rest.fit_transform(given.iloc[:1]), np.ndarray)
+    return list(rest.get_feature_names_out()) if is_matrix else []

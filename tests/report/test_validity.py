@@ -13,6 +13,7 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import confusion_matrix
 from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder
 from sklearn.tree import DecisionTreeClassifier
 
 from sklearn_classhard import HardnessPruner, make_report, suspect_labels
@@ -319,6 +320,26 @@ def test_your_pipeline_gets_an_identifier_only_by_asking_for_it(is_named):
     )
     accuracy = make_report(X, np.arange(150) // 50, model=model).classes["accuracy"].mean()
     assert accuracy > 0.9 if is_named else accuracy < 0.5
+
+
+@pytest.mark.parametrize(
+    ("use", "values"),
+    [
+        ("time", pd.date_range("2020-01-01", periods=150)),
+        ("groups", [f"ward {row // 5}" for row in range(150)]),
+        ("groups", pd.Categorical([f"ward {row // 5}" for row in range(150)])),
+    ],
+)
+def test_a_pipeline_that_passes_the_rest_through_need_not_expect_the_time_or_groups(use, values):
+    X, y = blobs(150)
+    X = table(X, extra=values, site=np.resize(["north", "south"], 150))
+    model = make_pipeline(
+        make_column_transformer((OneHotEncoder(), ["site"]), remainder="passthrough"),
+        LogisticRegression(),
+    )
+    found = make_report(X, y, model=model, **{use: "extra"})
+    expected = make_report(X.drop(columns="extra"), y, model=model, **{use: values})
+    assert found.classes["accuracy"].to_dict() == expected.classes["accuracy"].to_dict()
 
 
 def test_bare_predictions_are_what_is_diagnosed():
