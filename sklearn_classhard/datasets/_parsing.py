@@ -25,6 +25,7 @@ NUMBER = {
 }
 _PLAIN_NUMBER = r"(-?[0-9]+(\.[0-9]+)?(e[+-]?[0-9]+)?)?"
 _MEASUREMENT = r"([+-]?\d[\d.,]*) ?([A-Za-z°µ][A-Za-z/²³]{0,5})"
+_BOUND = r"(?i)([<>]=?|[≤≥]) ?\d+$|\d+ ?(\+|or more)$"
 _FEWEST_CLOCK_TIMES = 100
 CLOCK = r"(?i)^(\d{1,3}):([0-5]\d)(?::([0-5]\d(?:\.\d+)?))?\s?(?:([ap])\.?m\.?)?$"
 _TRUTHS = {"true": 1.0, "false": 0.0}
@@ -277,7 +278,7 @@ def _read_dates(cells: _Cells) -> dict[str, pd.Index]:
         return {}
     with warnings.catch_warnings(action="ignore"):
         guesses = {guess_datetime_format(first, dayfirst=order) for order in (False, True)}
-    styles = sorted(guesses - {None}) or _SHORT_YEARS
+    styles = sorted(guesses - {None}) or _list_short_year_styles(first)
     if re.match(r"\d{4}[-/.]\d\d?[-/.]", first):
         styles = ["ISO8601"]
     tried = {
@@ -288,6 +289,14 @@ def _read_dates(cells: _Cells) -> dict[str, pd.Index]:
         stray = given[best.isna() & given.notna()][0]
         raise ValueError(f"Column {cells.where} holds dates, but also {stray!r}. {_MEND}")
     return {style: dates for style, dates in tried.items() if dates.notna().sum() == n_given}
+
+
+def _list_short_year_styles(example: str) -> list[str]:
+    """Return the formats for a year of two digits, which pandas does not guess."""
+    clock = ":".join(["", "%M", "%S"][: example.count(":") + 1])
+    if clock:
+        clock = f" %I{clock} %p" if example.lower().endswith("m") else f" %H{clock}"
+    return [date + clock for date in _SHORT_YEARS]
 
 
 def _spells_a_number(texts: pd.Index) -> np.ndarray:
@@ -303,7 +312,8 @@ def _refuse_numbers_with_stray_words(cells: _Cells) -> None:
     share = is_stray[cells.codes].mean()
     # A few dozen numbers beside a common word, such as 1 to 26 and "some", are categories.
     are_few = fits.sum() > (10 if share < 0.2 else 50) and is_stray.sum() < 0.2 * fits.sum()
-    are_rare = fits.sum() > 2 and share < 0.02
+    # So are a few levels of which the first or the last is open, such as 1, 2, 3 and >3.
+    are_rare = fits.sum() > 2 and share < 0.02 and not cells.texts[is_stray].str.match(_BOUND).all()
     if is_stray.any() and (are_few or are_rare):
         place = int(np.argmax(is_stray[cells.codes]))
         raise ValueError(

@@ -83,6 +83,16 @@ def test_parquet_and_workbooks(tmp_path):
             {},
             pd.to_datetime(["2020-03-28", "2020-04-01", None], utc=True),
         ),
+        (
+            ["1/24/13 7:12", "12/1/13 19:05", ""],
+            {},
+            pd.to_datetime(["2013-01-24 07:12", "2013-12-01 19:05", None], utc=True),
+        ),
+        (
+            ["24.01.13 7:12:30 AM", "01.12.13 7:05:00 PM", ""],
+            {},
+            pd.to_datetime(["2013-01-24 07:12:30", "2013-12-01 19:05:00", None], utc=True),
+        ),
         (["AA", "Aa", "aa"], {}, ["AA", "Aa", "aa"]),
         (["\u20b9500", "R$ 1'200", "3"], {}, [500.0, 1200, 3]),
         (["Red ", "red", "None"], {}, ["Red", "Red", "None"]),
@@ -93,6 +103,16 @@ def test_cells(cells, options, expected, tmp_path):
     assert list(map(str, load(tmp_path, text, **options).X["x"])) == list(
         map(str, pd.Series(expected))
     )
+
+
+@pytest.mark.parametrize("last", [">3", "4+", "4 or more", "#REF!"])
+def test_a_rare_open_level_is_a_category_and_a_rare_word_an_error(last, tmp_path):
+    table = pd.DataFrame({"rooms": [1, 2, 3] * 33 + [last], "y": ["a", "b"] * 50})
+    if last == "#REF!":
+        with pytest.raises(ValueError, match="data row 100 has '#REF!'"):
+            load(tmp_path, table.to_csv(index=False))
+    else:
+        assert set(load(tmp_path, table.to_csv(index=False)).X["rooms"]) == {"1", "2", "3", last}
 
 
 def test_labels_named_na_are_classes_and_empty_ones_are_set_aside(tmp_path):

@@ -109,3 +109,10 @@ def test_times_of_day_are_words_in_an_old_run_however_many_cells_are_empty(n_emp
     cells = pd.DataFrame({"clock": ["09:00", "18:30", "21:15"] + [""] * n_empty})
     typed = type_columns(cells, ",", None, is_0_3=False)
     assert typed["clock"].dropna().tolist() == ["09:00", "18:30", "21:15"]
+
+
+def test_a_time_after_a_short_year_is_a_word_in_an_old_run():
+    cells = pd.DataFrame({"at": ["1/24/13 7:12", "1/25/13 9:00"], "on": ["1/24/13", "1/25/13"]})
+    typed = type_columns(cells, ",", None, is_0_3=False)
+    assert typed["at"].tolist() == cells["at"].tolist()
+    assert typed["on"].dt.day.tolist() == [24, 25]

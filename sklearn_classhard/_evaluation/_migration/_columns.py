@@ -16,6 +16,7 @@ from ...datasets._splits import name_split
 
 _MOST_CATEGORIES = 2_000
 _MEASUREMENT = r"[+-]?\d[\d.,]* ?[A-Za-z°µ][A-Za-z/²³]{0,5}"
+_SHORT_YEAR_AND_TIME = r"\d\d?\W\w{1,3}\W\d\d \d\d?:"
 _TEXT = re.compile(
     r"(?i)text|sentence|title|headline|descr|comment|message|review|body|content|question|answer"
     r"|query|tweet|summary|abstract|subject|utterance|feedback"
@@ -35,11 +36,15 @@ def read_labels(cells: pd.Series) -> pd.Series:
 def type_columns(
     cells: pd.DataFrame, separator: str, decimal: str | None, *, is_0_3: bool
 ) -> pd.DataFrame:
-    """Make numbers, dates or categories of text. True, False and times of day were words."""
+    """Make numbers, dates or categories of text.
+
+    True, False and times of day were words, and so was a time after a year of two digits.
+    """
     headings, is_word = list(cells), np.zeros(cells.shape[1], bool)
     for place, (_, column) in enumerate(cells.items()):
         is_word[place] = column.str.lower().isin(["true", "false"]).any()
         is_word[place] |= column.str.match(CLOCK).any()
+        is_word[place] |= column.str.match(_SHORT_YEAR_AND_TIME).any()
         if is_0_3:  # it knew no units, and took a long code for a number
             is_word[place] |= column.str.fullmatch(_MEASUREMENT).any()
             if column.str.fullmatch(r"\d{16,}").any():
