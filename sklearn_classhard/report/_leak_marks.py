@@ -33,8 +33,8 @@ def propose_marks(table: Table) -> Iterator[Rule]:
     is_picked = np.zeros_like(marks)
     for train, test in table.folds:
         sizes = np.bincount(table.codes[train], minlength=n_classes)
-        in_fold = _find_owners(one_hot[:, train] @ marks[train], sizes, may_be_shared[named])
-        is_picked[test] = marks[test] & (in_fold == owners).all(axis=0)
+        errors = _mark_errors(one_hot[:, train] @ marks[train], sizes, owners)
+        is_picked[test] = marks[test] & (errors <= MOST_ERRORS)
 
     for is_owner in np.unique(owners.T, axis=0):
         alike = np.flatnonzero((is_owner == owners.T).all(axis=1))

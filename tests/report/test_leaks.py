@@ -210,3 +210,12 @@ def test_a_cell_that_only_one_class_fills_is_told_of_that_class():
     X, y = noise(600, (0.25,) * 4)
     (leak,) = search(table(X, force=np.where(y == 3, X[:, 0], np.nan)), y)
     assert (leak.way, leak.labels) == (Way.FILLED, (3,))
+
+
+def test_the_share_is_right_where_one_class_has_the_mark_in_just_over_half_of_its_rows():
+    X, y = noise(600, (0.4, 0.45, 0.15))
+    is_empty = y == 1
+    is_empty[np.flatnonzero(y == 2)[: np.sum(y == 2) // 2 + 1]] = True
+    (leak,) = search(table(X, hours=np.where(is_empty, np.nan, X[:, 0] ** 2)), y)
+    assert leak.labels == (1, 2)
+    assert leak.share == pytest.approx(is_empty[y > 0].mean())
