@@ -29,6 +29,8 @@ class Condition:
         """Test the ranks of some cells. A missing cell is neither above nor below a limit."""
         if self.operator == "is missing":
             return np.isnan(numbers)
+        if self.operator == "is not missing":
+            return ~np.isnan(numbers)
         compare = {"=": np.equal, "<=": np.less_equal, ">": np.greater}[self.operator]
         return compare(numbers, self.number)
 
@@ -40,8 +42,8 @@ class Condition:
         return self.column.phrases[self.operator].format(self.column.spell(self.number))
 
     def __str__(self) -> str:
-        if self.operator == "is missing":
-            return f"{self.column.name} is missing"
+        if self.operator.endswith("missing"):
+            return f"{self.column.name} {self.operator}"
         return f"{self.column.name} {self.operator} {self.column.spell(self.number)}"
 
 

@@ -63,6 +63,10 @@ class Rule:
             current = is_open & condition.holds(scope.rows)
             if scores.max() >= scope.score_one(current):
                 conditions[place] = replace(condition, number=limits[scores.argmax()])
+            # A limit beyond nearly all values only leaves out the rows that have none.
+            n_beyond = np.sum(is_open & ~conditions[place].holds(scope.rows))
+            if n_beyond < FEWEST_ROWS <= np.sum(np.all([np.isnan(numbers), *others], axis=0)):
+                conditions[place] = Condition(condition.column, "is not missing", np.nan)
         rule = replace(self, conditions=tuple(conditions))
         size = rule.holds(scope.rows).sum()
         for condition in conditions:

@@ -257,3 +257,12 @@ def test_a_rule_that_only_goes_along_with_a_side_is_no_subgroup():
     second = np.where(is_admitted, 0.7, 0.1) + 0.05 * rng.random(3000)
     slices = search(X, y, np.c_[1 - second, second]).slices
     assert [(each.rule, each.faces_rival) for each in slices] == [("admitted = True", True)]
+
+
+def test_a_slice_of_the_rows_that_have_a_value_names_no_limit():
+    X, y = gaussians(300, 2)
+    rng = np.random.default_rng(0)
+    has_age = rng.random(len(y)) < 0.3
+    metadata = pd.DataFrame({"age": np.where(has_age, rng.integers(18, 90, len(y)), np.nan)})
+    found = search(X, y, answers(y, has_age & (y == 0)), metadata)
+    assert found.slices[0].where == "where age is not missing"
