@@ -223,7 +223,9 @@ def real_sets(options, n_rows):
 def review_labels(X, y):
     """Return the report's review, and its answer: "About", "None" or "That" (cannot be told)."""
     panel = ClassBiasForecaster().fit(X, y)
-    review = LabelReview(LabeledData(X, y), panel.proba_, panel._members, None)
+    review = LabelReview(
+        LabeledData(X, y), panel.proba_, panel._members, None, np.ones(len(y), bool)
+    )
     return review, review.describe().split()[0].strip(",")
 
 

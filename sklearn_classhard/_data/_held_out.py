@@ -29,8 +29,8 @@ class HeldOutRows:
 
     @classmethod
     def without_leaks(cls, data: LabeledData, training: LabeledData) -> Self:
-        """Return rows of which it is known that no training row is a copy."""
-        held_out = cls(data, training)
+        """Return rows for which a model may learn from every training row."""
+        held_out = cls(data, training.with_groups(None))
         vars(held_out)["_copies"] = np.zeros(len(training), bool), np.full(len(data), -1)
         return held_out
 

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from .._data import LabeledData, locate_labels
+from .._data import HeldOutRows, LabeledData, locate_labels
 from .._utils import Floats, Ints, list_values
 from ..datasets import Dataset, Role
 from ..embedding import DenseSpace
@@ -146,10 +146,22 @@ class EvaluationPlan:
             return rows
         return rows.with_role([candidate.column], Role.FEATURE)
 
+    @cached_property
+    def scored_test(self) -> HeldOutRows | None:
+        """The test rows if they are scored, on the same terms for the forecast as for the model.
+
+        Were it kept from rows that the model has seen, it would be no fair second opinion.
+        """
+        if self.test is None or not self.is_on_test:
+            return None
+        if self.test.leaks[self.trained].any():
+            return HeldOutRows.without_leaks(self.test.data, self.training)
+        return self.test
+
     def fit_forecaster(self) -> ClassBiasForecaster:
         """Return the forecast of the training rows, and of the test rows if those are scored."""
-        test = self.test if self.is_on_test else None
-        return self.features.make_forecaster()._fit(self.training, None, test, will_refit=True)
+        forecaster = self.features.make_forecaster()
+        return forecaster._fit(self.training, None, self.scored_test, will_refit=True)
 
     def hold_out(self, rows: Dataset) -> TestRows:
         """Return other rows as the models get them, with the training rows that vouch for them."""
@@ -274,7 +286,7 @@ def _follow_rows(plan: EvaluationPlan, fixed: FixedRows) -> EvaluationPlan:
     if len(present) < 2:
         rows = "test rows" if plan.is_on_test else "rows with a prediction"
         raise ValueError(
-            f"All {rows} are of the class {list_values(present)}. It takes two classes to tell "
-            "which is harder."
+            f"All {rows} that can be scored are of the class {list_values(present)}. It takes two "
+            "classes to tell which is harder."
         )
     return replace(plan, scored=scored, fixed=fixed)

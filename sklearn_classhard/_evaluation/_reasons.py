@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from .._utils import count, in_percent, join, list_values
+from ._candidates import FileOrder
 from ._plan import EvaluationPlan
 from ._trial import TRIAL_ROWS
 
@@ -35,7 +36,10 @@ def list_notes(plan: EvaluationPlan) -> list[str]:
     if plan.trial and not plan.trial.is_clear:
         notes.append(f"{_give_figures(plan)} That is within chance, or too little to matter.")
     if plan.test and plan.fixed is None and not plan.is_on_test and not plan.test.is_among_training:
-        notes.append("Left out the test rows: they are of one class, or leave one no training row.")
+        reason = "they are of one class"
+        if not plan.test.leaves_enough:
+            reason = "most training rows, or all of a class, would vouch for them"
+        notes.append(f"Left out the test rows: {reason}.")
     if plan.fixed and plan.fixed.seen is None:
         n_unanswered = int(np.sum(~np.isin(rows.ids, plan.fixed.answered)))
         if n_unanswered:
@@ -67,7 +71,11 @@ def describe_units(plan: EvaluationPlan) -> str:
 
 def name_units(plan: EvaluationPlan) -> str:
     """Say what the rows come in, if they depend on each other."""
-    return "groups" if plan.ties.places is None else "periods"
+    if plan.ties.places is None:
+        return "groups"
+    # The order of a file may be that of time, or of anything else.
+    is_order = plan.trial is not None and isinstance(plan.trial.candidate, FileOrder)
+    return "periods or sources" if is_order else "periods"
 
 
 def _give_figures(plan: EvaluationPlan) -> str:
@@ -97,6 +105,8 @@ def _tell_of_trial(plan: EvaluationPlan) -> str:
         opening = f"The rows come in {groups}, and those of one group vouch for each other."
     if plan.is_on_test and test and test.is_among_training:
         action = "The test rows lie among the training rows, so the figures below are too good."
+    elif plan.is_on_test and test and test.shares_group.any():
+        action = ""  # the alarm goes on to tell of those groups
     elif plan.is_on_test:
         action = f"The figures below hold only if the test rows are from {units}."
     elif not is_kept:
@@ -108,7 +118,8 @@ def _tell_of_trial(plan: EvaluationPlan) -> str:
         )
     else:
         action = f"So the figures below are for {units}."
-    return f"{opening} {_give_figures(plan)} {action} {trial.candidate.describe_override()}".strip()
+    sentences = opening, _give_figures(plan), action, trial.candidate.describe_override()
+    return " ".join(filter(None, sentences))
 
 
 def _tell_of_made_up_rows(plan: EvaluationPlan) -> str:
@@ -154,7 +165,10 @@ def _tell_of_shared_groups(plan: EvaluationPlan) -> str:
     if plan.test is None or not plan.test.shares_group.any():
         return ""
     rows = count(int(plan.test.shares_group.sum()), "training row")
-    return f"{rows} come from groups that have test rows too, {_tell_of_split(plan)}"
+    return (
+        f"{rows} come from groups that have test rows too, so a score on this split is too good "
+        f"for new groups. {_tell_of_split(plan)}"
+    )
 
 
 def _tell_of_test_copies(plan: EvaluationPlan) -> str:
@@ -162,17 +176,18 @@ def _tell_of_test_copies(plan: EvaluationPlan) -> str:
     if plan.test is None or not n_copies:
         return ""
     copies = f"{count(n_copies, 'test row')} ({in_percent(n_copies / len(plan.test.data))})"
-    return f"The training rows hold copies of {copies}, {_tell_of_split(plan)}"
+    return (
+        f"The training rows hold copies of {copies}, so a score on this split is too good. "
+        f"{_tell_of_split(plan)}"
+    )
 
 
 def _tell_of_split(plan: EvaluationPlan) -> str:
     """Say how the figures avoid the training rows that vouch for test rows."""
     if plan.test is None or not plan.is_on_test:
-        action = "The figures below do not use the test rows."
-    elif not plan.test.leaks[plan.trained].any():
-        action = "Those training rows were left out for the figures below."
-    elif plan.keeps_blocks:
-        action = "Those test rows are left out below."
-    else:
-        action = "So are the figures below."
-    return f"so a score on this split is too good. {action}"
+        return "The figures below do not use the test rows."
+    if not plan.test.leaks[plan.trained].any():
+        return "Those training rows were left out for the figures below."
+    if plan.keeps_blocks:
+        return "Those test rows are left out below."
+    return "So are the figures below."

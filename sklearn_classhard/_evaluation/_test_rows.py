@@ -54,4 +54,9 @@ class TestRows(HeldOutRows):
     def can_be_scored(self) -> bool:
         """Whether they can tell which class is harder, for a model that is yet to be trained."""
         has_two_classes = len(np.unique(self.data.codes[~self.is_made_up])) >= 2
-        return has_two_classes and not len(self.emptied_classes) and not self.is_among_training
+        return has_two_classes and self.leaves_enough and not self.is_among_training
+
+    @property
+    def leaves_enough(self) -> bool:
+        """Whether a model of the rows that do not vouch for these can stand for one of all rows."""
+        return bool(self.leaks.mean() <= 0.5) and not len(self.emptied_classes)

@@ -132,6 +132,9 @@ class Trials:
         # New rows would be of new periods. Ordered by class, they would teach a model the period.
         if self.subject.is_series:
             return None
+        # The curves take a class's share of the rows for its weight, which made-up rows have set.
+        if not self.subject.is_real.all():
+            return None
         curves, training, codes = self.curves, self.subject.training, self.subject.training_codes
         n_rows = int(float(f"{max(1, _NEW_ROWS * curves.sizes.sum()):.2g}"))
         added = curves.plan(n_rows, 2)

@@ -19,6 +19,8 @@ class Calls:
         Whether the user's model was trained beforehand.
     needs_report : bool
         Whether a report has set columns aside or chosen the folds, as no call on `X` would.
+    has_made_up_rows : bool
+        Whether `X` has such rows. A line that would score them in folds is then left empty.
     """
 
     embedding: object
@@ -30,6 +32,7 @@ class Calls:
     has_proba_val: bool = False
     is_model_fitted: bool = False
     needs_report: bool = False
+    has_made_up_rows: bool = False
 
     def balance(self, loss: float | None) -> str:
         """Wrap the user's model, with the default loss of accuracy or another."""
@@ -37,10 +40,16 @@ class Calls:
         if self.has_test_rows:  # the trial has fitted the offsets on those
             fitted = "model" if self.is_model_fitted else "model.fit(X, y)"
             return f"RecallBalancer(FrozenEstimator({fitted}){option}).fit(X_val, y_val)"
+        if self.has_made_up_rows:
+            return ""
         return f"RecallBalancer(model{option}).fit(X, {self._labels})"
 
     def change_model(self) -> str:
         """Score the same rows with the forecast."""
+        if self.has_made_up_rows and not self.has_test_rows:
+            return ""
+        if self.needs_report:
+            return "report.diagnosis.forecaster_.class_accuracy_"
         arguments = f"{self.rows}, {self._labels}{self._test_rows}"
         return f"ClassBiasForecaster({self._embedding}).fit({arguments}).class_accuracy_"
 

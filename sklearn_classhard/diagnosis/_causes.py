@@ -64,7 +64,7 @@ class Causes:
     @cached_property
     def has_few_groups(self) -> Marks:
         """Marks the failing classes whose rows come from too few groups or periods to learn."""
-        subject, training = self.subject, self.subject.training
+        subject, training = self.subject, self.subject.real_training
         is_few = training.n_blocks <= _FEW_GROUPS
         if training.folds is not None:  # a stretch of time holds out several blocks at once
             codes, folds = training.codes, training.folds
@@ -84,7 +84,7 @@ class Causes:
     @cached_property
     def fails_by_group(self) -> Marks:
         """Marks the classes whose few groups fail as wholes, and so are worth only a few rows."""
-        subject, training = self.subject, self.subject.training
+        subject, training = self.subject, self.subject.real_training
         if training.groups is None or subject.is_series:
             return np.zeros(len(self.errors), bool)
         hits = subject.forecast_of_training.is_right.astype(float)
@@ -94,7 +94,7 @@ class Causes:
     @cached_property
     def n_originals(self) -> Ints:
         """Each class's training rows, with near-copies counted once."""
-        training = self.subject.training
+        training = self.subject.real_training
         firsts = np.unique(training.copies * len(training.classes) + training.codes)
         return np.bincount(firsts % len(training.classes))[self.subject.training_codes]
 

@@ -220,17 +220,20 @@ def fit_curves(subject: Subject) -> LearningCurves:
     from more rows just by being named more often, and that can be had for nothing.
     """
     data, trained, refits = subject.training, subject.forecast_of_training, subject.refits
-    codes, blocks, n_folds = data.codes[refits.rows], data.blocks[refits.rows], refits.n_folds
+    is_real, n_folds, real = refits.is_real, refits.n_folds, subject.real_training
+    rows, scores, ids = refits.rows[is_real], refits.full_scores[is_real], refits.class_ids[is_real]
+    codes, blocks = data.codes[rows], data.blocks[rows]
     # No model gets over half of the folds, so that each fold is unseen by one of the first two.
     candidates = {min(max(1, round(share * n_folds)), n_folds // 2) for share in _SHARES}
     widths = sorted(candidates - {n_folds - 1})
-    steps = [1 if len(codes) <= _FEW_ROWS else max(w, ceil(n_folds / _MOST_MODELS)) for w in widths]
+    are_few = len(refits.rows) <= _FEW_ROWS
+    steps = [1 if are_few else max(width, ceil(n_folds / _MOST_MODELS)) for width in widths]
     hits = [
-        refit_on_parts(refits, width, range(0, n_folds, step))
+        np.array(refit_on_parts(refits, width, range(0, n_folds, step)))[:, is_real]
         for width, step in zip(widths, steps, strict=True)
     ]
-    misses = 1 - np.array([*hits, count_hits(refits.full_scores, refits.class_ids)], float)
-    sampled, sizes = np.bincount(codes), np.bincount(data.codes[data.distinct])
+    misses = 1 - np.array([*hits, count_hits(scores, ids)], float)
+    sampled, sizes = np.bincount(codes), np.bincount(real.codes[real.distinct])
     shares = np.array([*widths, n_folds - 1]) / n_folds
     slopes, slope_stds, common_std = _fit_slopes(shares, misses[:, 1], codes, blocks)
     # The forecast may have been fitted on a sample, and the slope flattens beyond that.
@@ -243,7 +246,7 @@ def fit_curves(subject: Subject) -> LearningCurves:
     slopes *= np.minimum(1, out_of_fold / (errors + _LEAST_ERROR))
     measured = np.array([np.bincount(codes, each) for each in misses[:, 0]]) / sampled
     scale = (errors + _LEAST_ERROR) / (measured[-1] + _LEAST_ERROR)
-    cheap_hits = hits_at_break_even(refits.full_scores, refits.class_ids, ACCURACY_LOSS)
+    cheap_hits = hits_at_break_even(scores, ids, ACCURACY_LOSS)
     even_errors = np.bincount(codes, ~cheap_hits) / sampled
     return LearningCurves(
         sizes,
@@ -255,7 +258,7 @@ def fit_curves(subject: Subject) -> LearningCurves:
         shares[:-1] / shares[-1],
         np.minimum(1, measured[:-1] * scale),
         trained.confusion.to_numpy()[:, : len(sizes)],
-        Contests(trained.proba[refits.rows], codes),
+        Contests(subject.forecaster.proba_[rows], codes),
         data.class_ranks,
     )
 

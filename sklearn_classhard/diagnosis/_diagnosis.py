@@ -189,6 +189,7 @@ class ClassDiagnosis(BaseEstimator):
             held_out,
             forecaster,
             verdicts["suspect"].to_numpy(),
+            np.ones(len(data), bool),
         )
         calls = Calls(
             self.embedding,

@@ -101,9 +101,10 @@ class _Explanation:
         return (
             f"{np.sum(fails & subject.is_suspect):,} of its {count(fails.sum(), 'error')} are rows "
             f"that look more like another class. They are wrong labels, {change}or outcomes that "
-            "come by chance or by something that the features do not record; the data cannot tell "
+            "come by chance or by something that the models do not see; the data cannot tell "
             "which.",
-            f"Look at the suspects of {self.label}. If they are right, a feature is missing.",
+            f"Look at the suspects of {self.label}. If they are right, seek a feature that tells "
+            "them apart.",
         )
 
     def subgroup(self) -> tuple[str, str]:
@@ -168,7 +169,7 @@ class _Explanation:
                 f"Collect rows of {self.label} from other periods or sources.",
             )
         if self.causes.has_few_groups[self.code]:
-            n_groups = self.causes.subject.training.n_blocks[code]
+            n_groups = self.causes.subject.real_training.n_blocks[code]
             return (
                 "All its rows are in one group, so no model that scores them has seen the class."
                 if n_groups == 1
@@ -176,7 +177,7 @@ class _Explanation:
                 f"Collect rows of {self.label} from other groups.",
             )
         if self.causes.is_tiny[self.code] and self.causes.fails_by_group[self.code]:
-            groups = count(self.causes.subject.training.n_blocks[code], "group")
+            groups = count(self.causes.subject.real_training.n_blocks[code], "group")
             return (
                 f"Its training rows come from only {groups}, too few to tell what else holds it "
                 "back.",

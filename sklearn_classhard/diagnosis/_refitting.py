@@ -22,8 +22,8 @@ def refit_on_parts(
         is_trained = np.all(may_train if is_usable is None else [*may_train, is_usable], axis=0)
         hits = np.zeros((2, len(refits.rows)), bool)
         if is_trained.any():
-            scores, codes = refits.scores(is_trained)[is_tested], refits.class_ids[is_tested]
-            hits[:, is_tested] = count_hits(scores, codes)
+            rows = np.flatnonzero(is_tested & refits.is_real)
+            hits[:, rows] = count_hits(refits.scores(is_trained)[rows], refits.class_ids[rows])
         return hits, is_tested
 
     hits, n_tests = (np.sum(each, axis=0) for each in zip(*thread_map(refit, starts), strict=True))

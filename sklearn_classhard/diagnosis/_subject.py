@@ -37,6 +37,8 @@ class Subject:
         The rows as the `forecaster` was fitted on them.
     is_suspect_in_training : ndarray
         Marks the training rows whose label is suspect.
+    is_real : ndarray
+        Marks the training rows that were not made up. The others are trained on, but show nothing.
     is_series : bool
         Whether the rows are held out in stretches of time.
     """
@@ -49,6 +51,7 @@ class Subject:
     held_out: HeldOutRows | None
     forecaster: ClassBiasForecaster
     is_suspect_in_training: Marks
+    is_real: Marks
     is_series: bool = False
 
     @property
@@ -76,11 +79,16 @@ class Subject:
         return Outcome(self._of_scored_rows(proba), self.data)
 
     @cached_property
+    def real_training(self) -> LabeledData:
+        """The training rows that were not made up."""
+        return self.training.take(np.flatnonzero(self.is_real))
+
+    @cached_property
     def forecast_of_training(self) -> Outcome:
-        """What the forecast makes of all training rows, out of fold."""
-        if self.held_out is None and len(self.positions) == len(self.training):
+        """What the forecast makes of those, out of fold."""
+        if self.held_out is None and len(self.positions) == len(self.real_training):
             return self.forecast
-        return Outcome(self.forecaster.proba_, self.training)
+        return Outcome(self.forecaster.proba_[self.is_real], self.real_training)
 
     @cached_property
     def members(self) -> dict[str, Floats]:
@@ -115,7 +123,7 @@ class Subject:
     @cached_property
     def refits(self) -> Refits:
         """The forecast's models, ready to be fitted on other parts of their sample."""
-        return Refits(self.forecaster._surrogate)
+        return Refits(self.forecaster._surrogate, self.is_real)
 
     @cached_property
     def change_without_suspects(self) -> tuple[Ints, Floats]:

@@ -18,14 +18,17 @@ class Refits:
         The fold of each row. Groups and copies stay in one.
     class_ids : ndarray of shape (n_fitted,)
         The rank of each row's class.
+    is_real : ndarray of shape (n_fitted,)
+        Marks the rows that may be scored. Made-up ones are only trained on.
     full_scores : ndarray of shape (n_fitted, n_classes)
         What `scores` gives each row out of fold.
     """
 
-    def __init__(self, surrogate: Surrogate) -> None:
+    def __init__(self, surrogate: Surrogate, is_real: Marks) -> None:
         self._sample, panel = surrogate.folded, surrogate.panel
         self.rows, self.n_folds = surrogate.sample, len(surrogate.folds)
         self.fold_of_row, self.class_ids = self._sample.fold_of_row, self._sample.labels
+        self.is_real = is_real[self.rows]
         members = list(panel.members.values())
         # A member that lost the race knows only a few rows, so more of them would tell it nothing.
         is_whole = np.array([member.is_whole for member in members])

@@ -16,6 +16,10 @@ Record = Mapping[Any, Any]  # a row of one of the diagnosis's tables
 
 _MOST_EXPLAINED = 3
 _LEAST_GAP = 0.05
+_SPLIT_AGAIN = (
+    "Split the rows again, so that no training row vouches for a test row, and score the model "
+    "anew. Other classes may then be hard, and for other reasons."
+)
 _SETTLE_LEAKS = (
     "Settle first whether each column named above is known in time to be used. All other advice "
     "holds only if it is."
@@ -65,7 +69,9 @@ def explain_causes(study: Study) -> str:
 def give_advice(study: Study) -> str:
     """Number the steps to take."""
     if study.only_model_guesses:
-        return study.predictor.guessing_hint
+        if study.outcome.is_graded or study.forecast_leads:
+            return study.predictor.guessing_hint
+        return "Give the model's probabilities and not its labels, so that thresholds can be tried."
     if study.has_too_few_units:
         return (
             f"Collect rows from more {name_units(study.plan)}. More rows from the same ones would "
@@ -102,6 +108,8 @@ def list_steps(study: Study) -> list[tuple[str, str]]:
     wants_feature = named["cause"].head(1).isin(["overlap", "label_noise"]).any()
     if wants_feature and (offer := _offer_names(study)):
         steps.append((offer, ""))
+    if study.plan.is_on_test and not (study.plan.keeps_blocks and study.plan.keeps_time):
+        steps.insert(0, (_SPLIT_AGAIN, ""))
     if study.leaks:
         steps.insert(0, (_SETTLE_LEAKS, ""))
     facts = diagnosis.threshold_

@@ -11,7 +11,7 @@ from ._leak_rules import Way
 from ._leaks import Leak
 from ._overview import describe_baseline
 from ._shift import list_outgrown_columns
-from ._study import Study
+from ._study import WIDE_LEAD, Study
 
 ALARMS, ADVICE = "Before you trust these figures", "What to try"
 MISSING = "What is missing"
@@ -28,7 +28,6 @@ EVIDENCE = {
 }
 
 _FEWEST_ROWS, _MOST_LEAKS = 10, 5
-_SUSPECT_LEAD = 0.05  # in mean recall. A better model may lead by more, so the alarm only asks
 
 
 def write_findings(study: Study, alarms: dict[str, str]) -> dict[str, str]:
@@ -170,11 +169,12 @@ def _shifts(study: Study) -> str:
         f"more than chance. Those of {quoted(shifts.index[0])} can be told apart with an AUC of "
         f"{shifts.iloc[0]:.2f}."
     )
-    falls = (study.forecast.recall - study.outcome.recall).reindex(shifts.index).dropna()
+    before = study.subject.forecast_of_training.recall
+    falls = (before - study.outcome.recall).reindex(shifts.index).dropna()
     if study.is_forecast and study.plan.is_on_test and len(falls):
         label = falls.idxmax()
         text += (
-            f" The accuracy of {quoted(label)} is {study.forecast.recall.loc[label]:.0%} on the "
+            f" The accuracy of {quoted(label)} is {before.loc[label]:.0%} on the "
             f"training rows, out of fold, and {study.outcome.recall.loc[label]:.0%} on the test "
             "rows."
         )
@@ -222,9 +222,10 @@ def _guessing(study: Study) -> str:
     recall = study.outcome.recall
     cause = "The features say nothing about the labels, or the rows are too few to show it."
     if study.only_model_guesses:
+        how = "" if study.forecast_leads else ", but too weakly for the likeliest class to show it"
         cause = (
-            "The features do tell the classes apart: the forecast's mean accuracy on the same rows "
-            f"is {study.subject.forecast.recall.mean():.1%}. {study.predictor.guessing_hint}"
+            f"The features do tell the classes apart{how}: the forecast's mean accuracy on the "
+            f"same rows is {study.subject.forecast.recall.mean():.1%}. {give_advice(study)}"
         )
     elif study.has_too_few_units:
         cause = f"That may only be because the rows come in few {name_units(study.plan)}."
@@ -243,7 +244,7 @@ def _split_groups(study: Study) -> str:
     if plan.keeps_blocks or plan.is_on_test or plan.training.groups is None or plan.trial:
         return ""
     own, forecast = study.outcome.recall.mean(), study.subject.forecast.recall.mean()
-    if own - forecast < _SUSPECT_LEAD:
+    if own - forecast < WIDE_LEAD:  # a better model may lead by more, so the alarm only asks
         return ""
     return (
         f"The mean accuracy of {study.predictor.name} is {own:.0%}, and that of a forecast for new "

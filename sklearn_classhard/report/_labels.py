@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from .._data import LabeledData
-from .._utils import Floats, Ints, count, in_percent, name_some, quoted
+from .._utils import Floats, Ints, Marks, count, in_percent, name_some, quoted
 from ..forecast import LabelVerdicts, judge_labels
 
 _FIRST_ROWS = 100  # can be reviewed whatever the verdict
@@ -29,17 +29,25 @@ class LabelReview:
         Those of each member of its panel.
     users : ndarray of shape (n_rows, n_classes) or None
         Those of the user's model, if it has any for all these rows.
+    is_real : ndarray of shape (n_rows,)
+        Marks the rows to judge. Made-up ones would set what counts as typical of their class.
     """
 
     data: LabeledData
     forecast: Floats
     members: Mapping[str, Floats]
     users: Floats | None
+    is_real: Marks
 
     @cached_property
     def verdicts(self) -> pd.DataFrame:
-        """How suspect each row's label is."""
-        return self._judged.table
+        """How suspect each row's label is. A made-up row keeps its label, and has no suspicion."""
+        labels = self.data.labels
+        table = pd.DataFrame(
+            {"label": labels, "suggested": labels, "suspicion": np.nan, "suspect": False}
+        )
+        judged = self._judged.table.set_axis(table.index[self.is_real])
+        return pd.concat([judged, table[~self.is_real]]).sort_index()
 
     @cached_property
     def suspects(self) -> pd.DataFrame:
@@ -90,7 +98,7 @@ class LabelReview:
         return f"{text} The review starts with the most doubtful rows."
 
     def _describe_suspects(self) -> str:
-        suspects, share = self.suspects, in_percent(len(self.suspects) / len(self.data))
+        suspects, share = self.suspects, in_percent(len(self.suspects) / self.is_real.sum())
         text = (
             f"About {count(len(suspects), 'row')} ({share}), which by "
             f"{self._judge} would be typical of another class."
@@ -107,8 +115,8 @@ class LabelReview:
                 "found."
             )
         return (
-            f"{text} Such a row has a wrong label, a chance outcome, or a cause that its features "
-            "do not record. The data cannot tell which; only a look can."
+            f"{text} Such a row has a wrong label, a chance outcome, or a cause that the models "
+            "do not see. The data cannot tell which; only a look can."
         )
 
     @property
@@ -119,6 +127,7 @@ class LabelReview:
     def _judged(self) -> LabelVerdicts:
         # These are the arguments that `suspect_labels` passes, so that it flags the same rows.
         members = [*self.members.values(), *([] if self.users is None else [self.users])]
-        return judge_labels(
-            self.forecast, self.data, merge_copies=self.users is None, members=members
-        )
+        data, forecast = self.data.take(np.flatnonzero(self.is_real)), self.forecast
+        if len(data) < len(self.data):
+            forecast, *members = (each[self.is_real] for each in [forecast, *members])
+        return judge_labels(forecast, data, merge_copies=self.users is None, members=members)

@@ -9,8 +9,8 @@ from scipy import sparse, stats
 from sklearn.metrics import roc_auc_score
 from sklearn.metrics.pairwise import euclidean_distances
 
-from .._data import HeldOutRows, LabeledData, take_rows, to_seconds
-from .._utils import Floats, Ints, Matrix, Rows
+from .._data import LabeledData, take_rows, to_seconds
+from .._utils import Floats, Ints, Marks, Matrix, Rows
 from ..embedding import Space
 
 _MOST_ROWS, _FEWEST_BLOCKS = 80, 8  # of a class, on each side
@@ -19,14 +19,14 @@ _LEVEL = 0.01  # for all classes together
 _LEAST_AUC = 0.7
 
 
-def find_shifts(training: LabeledData, test: HeldOutRows, space: Space, seed: int) -> pd.Series:
+def find_shifts(sides: list[tuple[LabeledData, Marks]], space: Space, seed: int) -> pd.Series:
     """Return, for each class that differs, the AUC with which its test rows can be told apart.
 
+    The `sides` are the training rows and the test rows, each with marks for those that count.
     The test is the maximum mean discrepancy (Gretton et al., JMLR 2012). Its units are the groups
     and sets of copies, since the rows of one look alike on whichever side they are.
     """
-    rng, found = np.random.default_rng(seed), {}
-    sides = [(training, ~test.leaks), (test.data, np.ones(len(test.data), bool))]
+    rng, found, training = np.random.default_rng(seed), {}, sides[0][0]
     samples = [_draw_rows(data, is_usable, rng) for data, is_usable in sides]
     for code in np.argsort(training.class_ranks):
         rows = [
@@ -56,7 +56,7 @@ def list_outgrown_columns(training: Rows, test: Rows) -> list[Hashable]:
     return list(compress(names, is_beyond.mean() > 0.5))
 
 
-def _draw_rows(data: LabeledData, is_usable: np.ndarray, rng: np.random.Generator) -> Ints:
+def _draw_rows(data: LabeledData, is_usable: Marks, rng: np.random.Generator) -> Ints:
     """Draw some rows of each class, and at most one from each block."""
     rows = rng.permutation(data.order[is_usable[data.order]])
     table = pd.DataFrame({"code": data.codes[rows], "block": data.blocks[rows]}, rows)

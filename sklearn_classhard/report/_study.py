@@ -16,7 +16,7 @@ from .._evaluation import (
     list_notes,
 )
 from .._outcomes import Outcome, beats_guessing
-from .._utils import Ints
+from .._utils import Ints, Marks
 from ..analysis import Analysis
 from ..complexity import ComplexityProfile
 from ..datasets import Dataset, Role
@@ -29,6 +29,8 @@ from ._measures import MeasureComparison
 from ._periods import Periods, score_periods
 from ._sample_map import SampleMap
 from ._shift import find_shifts
+
+WIDE_LEAD = 0.05  # in mean recall, of one model over another
 
 _MAPPED_ROWS = 2_500
 _LEAST_CONFUSION = 5e-4
@@ -57,6 +59,11 @@ class Study:
     def rows(self) -> Dataset:
         """The training rows, as the user knows them."""
         return self.plan.dataset.training
+
+    @property
+    def is_real(self) -> Marks:
+        """Marks the training rows that were not made up, which alone are evidence of anything."""
+        return ~self.plan.ties.is_made_up
 
     @cached_property
     def data(self) -> LabeledData:
@@ -117,6 +124,11 @@ class Study:
             return False
         return beats_guessing(self.subject.forecast.proba, self.outcome.data)
 
+    @property
+    def forecast_leads(self) -> bool:
+        """Whether the forecast's likeliest classes are far more often right than the model's."""
+        return bool(self.subject.forecast.recall.mean() - self.outcome.recall.mean() >= WIDE_LEAD)
+
     @cached_property
     def periods(self) -> Periods | None:
         """Each class's recall by period, if the rows have times."""
@@ -131,7 +143,8 @@ class Study:
     def review(self) -> LabelReview:
         """The verdicts on the training rows' labels."""
         users = self.outcome.proba if self.judges_by_user else None
-        return LabelReview(self.data, self.forecaster.proba_, self.forecaster._members, users)
+        forecaster = self.forecaster
+        return LabelReview(self.data, forecaster.proba_, forecaster._members, users, self.is_real)
 
     @property
     def contenders(self) -> pd.Index:
@@ -162,9 +175,10 @@ class Study:
             self.scored_data,
             self.outcome.positions,
             self.plan.training,
-            self.plan.test if self.plan.is_on_test else None,
+            self.plan.scored_test,
             self.forecaster,
             self.review.verdicts["suspect"].to_numpy(),
+            self.is_real,
             is_series=self.plan.ties.places is not None,
         )
 
@@ -186,7 +200,8 @@ class Study:
         if not features.sees_columns(training):
             return []
         found = self._omissions.attempt(
-            "The search for leaks", lambda: find_leaks(training, features.seed)
+            "The search for leaks",
+            lambda: find_leaks(training.take(np.flatnonzero(self.is_real)), features.seed),
         )
         return found or []
 
@@ -261,6 +276,7 @@ class Study:
             has_proba_val=is_users and plan.is_on_test,
             is_model_fitted=plan.fixed is not None,
             needs_report=bool(plan.trial or plan.training.folds or rows.columns(Role.IDENTIFIER)),
+            has_made_up_rows=not self.is_real.all(),
         )
         numbers = pd.Index(rows.numbers, name="test row" if plan.is_on_test else "row")
         metadata = rows.table[described].set_axis(numbers) if described else None
@@ -271,6 +287,11 @@ class Study:
         training, test, forecaster = self.plan.training, self.plan.test, self.forecaster
         if test is None:
             return None
-        training = training.with_rows(forecaster._check_rows(training.X, reset=False))
-        test = test.with_rows(forecaster._check_rows(test.data.X, reset=False))
-        return find_shifts(training, test, forecaster._surrogate.space, self.plan.features.seed)
+        sides = [
+            (data.with_rows(forecaster._check_rows(data.X, reset=False)), is_usable)
+            for data, is_usable in [
+                (training, self.is_real & ~test.leaks),
+                (test.data, ~test.is_made_up),
+            ]
+        ]
+        return find_shifts(sides, forecaster._surrogate.space, self.plan.features.seed)

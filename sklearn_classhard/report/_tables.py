@@ -39,6 +39,8 @@ def list_samples(study: Study) -> pd.DataFrame:
     table["conflicting_copy"] = table.index.isin(copies.index[copies["conflicts"]])
     if study.plan.test is not None:
         table["copied_to_test"] = study.plan.test.is_copied
+    if not study.is_real.all():
+        table["made_up"] = ~study.is_real
     if study.plan.trial:
         table["fold_group"] = study.plan.training.groups
     table = table.set_axis(numbers).rename_axis("row")

@@ -1,5 +1,6 @@
 import pickle
 import sys
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -84,7 +85,7 @@ def test_refits_are_of_the_trees_where_the_kernel_has_lost():
     y = (y == 2).astype(int)
     found = ClassBiasForecaster().fit(X, y)
     assert not found._surrogate.panel.members["kernel ridge"].is_whole
-    refits = Refits(found._surrogate)
+    refits = Refits(found._surrogate, np.ones(len(y), bool))
     is_trained = refits.may_train(0)
     assert_array_equal(is_trained, refits.fold_of_row != 0)
     for scores in (refits.full_scores, refits.scores(is_trained)):
@@ -203,9 +204,10 @@ def test_kept_kernels_and_features_equal_those_worked_out_again():
         ClassBiasForecaster("passthrough", max_samples=100)._fit(X, y, will_refit=will)._surrogate
         for will in (True, False)
     )
-    is_trained = Refits(plain).may_train(0)
+    refits = partial(Refits, is_real=np.ones(len(y), bool))
+    is_trained = refits(plain).may_train(0)
     for _ in range(2):  # the second time, nothing is kept any more
-        first, second = (Refits(each).scores(is_trained)[~is_trained] for each in (kept, plain))
+        first, second = (refits(each).scores(is_trained)[~is_trained] for each in (kept, plain))
         assert_array_equal(first, second)
     rows = np.arange(149, 0, -3)
     ratios = pdist(kept.embed(X[rows], rows)) / pdist(X[rows])

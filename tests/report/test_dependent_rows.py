@@ -479,7 +479,7 @@ def test_the_advice_on_the_test_rows_of_a_series_runs():
     rows = {"X": X[:250], "y": y[:250], "X_val": X[250:], "y_val": y[250:]}
     report = make_report(**rows, time="t", model=DecisionTreeClassifier(max_depth=1))
     code = report.diagnosis.actions_.set_index("action").loc["change_model", "code"]
-    recalls = eval(code, rows | {"ClassBiasForecaster": ClassBiasForecaster})
+    recalls = eval(code, {"report": report})
     assert recalls.mean() > mean_accuracy(report)
 
 

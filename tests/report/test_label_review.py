@@ -31,7 +31,7 @@ def draw(gap, rate, n_rows=1200):
 def test_the_first_rows_can_be_reviewed_whatever_the_answer(gap, rate, answer):
     X, y, truth = draw(gap, rate)
     proba = softmax(max(gap, 1) * X, axis=1)
-    review = LabelReview(LabeledData(X, y), proba, {}, None)
+    review = LabelReview(LabeledData(X, y), proba, {}, None, np.ones(len(y), bool))
     assert review.describe().startswith(answer)
     assert review.suspects.empty == (answer != "About")
     assert len(review.order) >= 100
@@ -42,7 +42,9 @@ def test_the_first_rows_can_be_reviewed_whatever_the_answer(gap, rate, answer):
 
 def test_the_count_is_near_the_truth_and_names_both_explanations():
     X, y, truth = draw(4, 0.1)
-    text = LabelReview(LabeledData(X, y), softmax(4 * X, axis=1), {}, None).describe()
+    text = LabelReview(
+        LabeledData(X, y), softmax(4 * X, axis=1), {}, None, np.ones(len(y), bool)
+    ).describe()
     assert int(text.split()[1]) == pytest.approx(np.sum(y != truth), rel=0.15)
     assert "wrong label" in text
     assert "chance outcome" in text
@@ -54,7 +56,9 @@ def test_the_function_flags_the_rows_that_the_review_does(has_model):
     is_blind = (truth == 0) & (X[:, 2] > 0.5)  # the user's model takes these for the second class
     users = softmax(3 * np.where(is_blind[:, None], X[:, [1, 0, 2]], X), 1) if has_model else None
     panel = ClassBiasForecaster().fit(X, y)
-    review = LabelReview(LabeledData(X, y), panel.proba_, panel._members, users)
+    review = LabelReview(
+        LabeledData(X, y), panel.proba_, panel._members, users, np.ones(len(y), bool)
+    )
     flagged = suspect_labels(X, y, proba=users).sort_index()["suspect"]
     assert_array_equal(flagged, review.verdicts["suspect"])
     assert flagged[y != truth].mean() > 0.7

@@ -131,7 +131,7 @@ def test_predictions_are_matched_with_a_series_of_test_texts():
 
 
 def test_test_rows_of_one_class_are_named_as_the_cause():
-    with pytest.raises(ValueError, match="All test rows are of the class 'a'"):
+    with pytest.raises(ValueError, match="All test rows that can be scored are of the class 'a'"):
         make_report(noise(60), "label", X_val=noise(30, 1)[:10], predictions=["a"] * 10)
 
 

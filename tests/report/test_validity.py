@@ -372,3 +372,13 @@ def test_a_slip_among_equal_rows_is_still_flagged():
     is_wrong = rng.random(900) < 0.03
     found = suspect_labels(X, X["u"].isin(["a", "b"]) ^ is_wrong).sort_index()
     assert found["suspect"][is_wrong].mean() > 0.8
+
+
+@pytest.mark.parametrize("is_weak", [False, True])
+def test_labels_that_guess_are_only_questioned_if_the_forecasts_own_do_better(is_weak):
+    rng = np.random.default_rng(0)
+    y = rng.random(2000) < 0.08
+    X = rng.normal(size=(2000, 3)) + (0.4 if is_weak else 2) * y[:, None]
+    report = make_report(X, y, predictions=rng.random(2000) < 0.02)
+    assert ("too weakly" in report.alarms["guessing"]) == is_weak
+    assert ("order of the rows" in report.findings["What to try"]) != is_weak
