@@ -22,6 +22,8 @@ from ._stretches import are_interleaved, cut_blocks, place_in_time
 from ._test_rows import TestRows
 from ._trial import Trial, run_trial, score_mixed
 
+_FEWEST_FRESH = 20  # test rows of a class that must be left, if most of them are to go unscored
+
 
 @dataclass(frozen=True)
 class FixedRows:
@@ -163,6 +165,12 @@ class EvaluationPlan:
         forecaster = self.features.make_forecaster()
         return forecaster._fit(self.training, None, self.scored_test, will_refit=True)
 
+    def fit_forecaster_in_usual_folds(self) -> ClassBiasForecaster:
+        """Return the forecast of the training rows, in the folds that they get without `cv`."""
+        training = self.training.with_folds(None)
+        folds, _ = settle_folds(training, self.ties, None, self.features.seed)
+        return self.features.make_forecaster()._fit(training.with_folds(folds), will_refit=True)
+
     def hold_out(self, rows: Dataset) -> TestRows:
         """Return other rows as the models get them, with the training rows that vouch for them."""
         own, trial, times = self.dataset.training, self.trial, None
@@ -173,7 +181,7 @@ class EvaluationPlan:
             and (trial.candidate.suits(rows) or rows.catalog is own.catalog)
         ):
             rows = trial.candidate.apply(rows)
-        if trial and trial.is_clear and own.times is not None and rows.times is not None:
+        if own.times is not None and rows.times is not None:
             times = own.times, rows.times
         if isinstance(own.inputs, pd.DataFrame):
             rows = rows.with_features(own.inputs.columns)
@@ -186,7 +194,10 @@ class EvaluationPlan:
             self.training if own.times is None else self.training.with_groups(name_groups(own))
         )
         has_made_up_rows = bool(self.ties.is_made_up.any())
-        return TestRows(data, training, has_made_up_rows=has_made_up_rows, times=times)
+        is_series = bool(trial and trial.is_clear)
+        return TestRows(
+            data, training, has_made_up_rows=has_made_up_rows, times=times, is_series=is_series
+        )
 
 
 def make_plan(
@@ -280,7 +291,11 @@ def _follow_rows(plan: EvaluationPlan, fixed: FixedRows) -> EvaluationPlan:
         plan = replace(plan, is_on_test=True)
         scored = np.flatnonzero(is_answered[dataset.is_test] & ~test.is_made_up)
         fresh, codes = scored[~test.is_exposed[scored]], test.data.codes
-        if test.leaks[plan.trained].any() and np.isin(codes[scored], codes[fresh]).all():
+        n_all, n_fresh = (
+            np.bincount(codes[each], None, codes.max() + 1) for each in (scored, fresh)
+        )
+        are_enough = np.all(n_fresh >= np.minimum(n_all / 2, _FEWEST_FRESH))
+        if test.leaks[plan.trained].any() and are_enough:
             scored = fresh
     present = np.unique(plan.scored_part[1].labels[scored])
     if len(present) < 2:

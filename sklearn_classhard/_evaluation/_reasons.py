@@ -38,7 +38,7 @@ def list_notes(plan: EvaluationPlan) -> list[str]:
     if plan.test and plan.fixed is None and not plan.is_on_test and not plan.test.is_among_training:
         reason = "they are of one class"
         if not plan.test.leaves_enough:
-            reason = "most training rows, or all of a class, would vouch for them"
+            reason = "most training rows of a class would vouch for them"
         notes.append(f"Left out the test rows: {reason}.")
     if plan.fixed and plan.fixed.seen is None:
         n_unanswered = int(np.sum(~np.isin(rows.ids, plan.fixed.answered)))
@@ -62,10 +62,11 @@ def list_notes(plan: EvaluationPlan) -> list[str]:
 
 def describe_units(plan: EvaluationPlan) -> str:
     """Say what the intervals count, unless that is rows."""
-    groups = plan.training.groups
-    if groups is None or plan.is_on_test:
+    rows, data = plan.scored_part
+    groups = data.groups
+    if groups is None:
         return ""
-    units = "groups" if plan.ties.places is None else "stretches of neighbouring rows"
+    units = "groups" if rows.times is None else "stretches of neighbouring rows"
     return f"The intervals count the {groups.max() + 1:,} {units}, and not the rows."
 
 

@@ -5,7 +5,7 @@ import pandas as pd
 
 from .._data import HeldOutRows, LabeledData, find_interpolated, stack_rows
 from .._utils import Marks
-from ._stretches import are_interleaved, place_in_time
+from ._stretches import are_interleaved, cut_blocks, place_in_time
 
 
 class TestRows(HeldOutRows):
@@ -26,6 +26,7 @@ class TestRows(HeldOutRows):
         *,
         has_made_up_rows: bool,
         times: tuple[pd.Series, pd.Series] | None,
+        is_series: bool,
     ) -> None:
         super().__init__(data, training)
         n_training = len(training)
@@ -36,9 +37,13 @@ class TestRows(HeldOutRows):
         self.is_made_up = parents[n_training:, 0] >= 0
         self._is_child = (parents[:n_training] >= n_training).any(axis=1)
         self._is_parent = np.isin(n_training + np.arange(len(data)), parents[:n_training])
-        self.is_among_training = times is not None and are_interleaved(
-            place_in_time(pd.concat(times)), np.arange(len(parents)) >= n_training
-        )
+        self.is_among_training = False
+        if times is not None:
+            # As among the training rows, intervals count stretches of time.
+            self.data = data.with_groups(cut_blocks(place_in_time(times[1])))
+            self.is_among_training = is_series and are_interleaved(
+                place_in_time(pd.concat(times)), np.arange(len(parents)) >= n_training
+            )
 
     @property
     def leaks(self) -> Marks:
@@ -59,4 +64,5 @@ class TestRows(HeldOutRows):
     @property
     def leaves_enough(self) -> bool:
         """Whether a model of the rows that do not vouch for these can stand for one of all rows."""
-        return bool(self.leaks.mean() <= 0.5) and not len(self.emptied_classes)
+        training = self._training
+        return bool(np.all(np.bincount(training.codes, self.leaks) <= training.sizes / 2))

@@ -27,7 +27,7 @@ _MOST_RIVALS = 3
 # Flat probabilities put every row near a boundary, but the luck of training is flattened with them.
 _FEWEST_TOSSES = 6
 
-NO_ROWS = "a class without rows"
+NO_ROWS = "a class without scored rows"
 
 
 def tiers_of(hardness: Floats) -> Ints:
@@ -35,9 +35,14 @@ def tiers_of(hardness: Floats) -> Ints:
     return np.digitize(hardness, _TIER_LIMITS)
 
 
+def list_columns_by_rank(proba: Floats, data: LabeledData) -> Ints:
+    """Return the columns in an order that no label's name affects, those without rows last."""
+    return np.r_[np.argsort(data.class_ranks), len(data.classes) : proba.shape[1]]
+
+
 def most_probable(proba: Floats, data: LabeledData) -> Ints:
     """Return each row's best column. A tie goes to the same class whatever it is called."""
-    by_rank = np.r_[np.argsort(data.class_ranks), len(data.classes) : proba.shape[1]]
+    by_rank = list_columns_by_rank(proba, data)
     best = read_blocks(lambda block: block[:, by_rank].argmax(axis=1), proba)
     return by_rank[np.concatenate(best)]
 
@@ -62,6 +67,8 @@ class Outcome:
 
     Attributes
     ----------
+    proba, all_proba : ndarray
+        The probabilities of the rows' classes, and those with any further columns.
     predicted : ndarray of shape (n_samples,)
         The code of each row's most probable class, or `n_classes` for a class without rows.
     is_right : ndarray of shape (n_samples,)
@@ -81,6 +88,7 @@ class Outcome:
     def __init__(self, proba: Floats, data: LabeledData, predicted: Ints | None = None) -> None:
         codes, n_classes = data.codes, len(data.classes)
         self.proba, labels = proba[:, :n_classes], pd.Index(data.classes, name="class")
+        self.all_proba = proba
         if predicted is None:
             predicted = most_probable(proba, data)
         self.predicted = np.minimum(predicted, n_classes)

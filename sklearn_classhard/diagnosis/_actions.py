@@ -9,7 +9,7 @@ import pandas as pd
 from scipy.special import ndtri
 
 from .._data import LabeledData, assign_folds, standard_error
-from .._outcomes import fit_offsets, log_scores
+from .._outcomes import fit_offsets, list_columns_by_rank, log_scores
 from .._utils import Floats, Ints, count, in_points, join, quoted
 from ._calls import Calls
 from ._causes import Causes
@@ -173,7 +173,7 @@ class Trials:
             if self.causes.parts["shift"].iloc[codes].any():  # the training rows may part them
                 continue
             merged |= {first, second}
-            is_named = outcome.proba[:, codes].sum(axis=1) >= outcome.proba.max(axis=1)
+            is_named = outcome.proba[:, codes].sum(axis=1) >= outcome.all_proba.max(axis=1)
             is_of_pair = np.isin(data.codes, codes)
             is_right = np.where(is_of_pair, is_named, outcome.is_right & ~is_named)
             recall = np.bincount(data.codes, is_right) / data.sizes
@@ -188,15 +188,16 @@ class Trials:
 
     def _try_offsets(self, loss: float) -> Action | None:
         """Fit `RecallBalancer`'s offsets on each half of the rows, and score the other half."""
-        data, outcome, by_rank = self.data, self.subject.outcome, np.argsort(self.data.class_ranks)
-        rows = np.random.default_rng(self.seed).permutation(data.distinct)[:_MOST_ROWS]
+        data, outcome = self.data, self.subject.outcome
+        rows = np.random.default_rng(self.seed).permutation(data.order)[:_MOST_ROWS]
         ranks = data.class_ranks[data.codes]
         rows = rows[np.argsort(ranks[rows], kind="stable")]
         if not np.ptp(data.blocks[rows]):
             return None
         halves = assign_folds(ranks[rows], data.blocks[rows], 2)
-        scores = log_scores(outcome.proba[np.ix_(rows, by_rank)])
-        change = -(scores.argmax(axis=1) == ranks[rows]).astype(float)
+        by_rank = list_columns_by_rank(outcome.all_proba, data)
+        scores = log_scores(outcome.all_proba[np.ix_(rows, by_rank)])
+        change = -outcome.is_right[rows].astype(float)  # a model may have thresholds of its own
         for is_test in (halves == 0, halves == 1):
             known = rows[~is_test]
             offsets = fit_offsets(scores[~is_test], ranks[known], data.blocks[known], loss)

@@ -18,7 +18,8 @@ class Calls:
     is_model_fitted : bool
         Whether the user's model was trained beforehand.
     needs_report : bool
-        Whether a report has set columns aside or chosen the folds, as no call on `X` would.
+        Whether a report has set columns aside, chosen the folds or run the user's model, as no call
+        on `X` would.
     has_made_up_rows : bool
         Whether `X` has such rows. A line that would score them in folds is then left empty.
     """

@@ -258,7 +258,7 @@ def fit_curves(subject: Subject) -> LearningCurves:
         shares[:-1] / shares[-1],
         np.minimum(1, measured[:-1] * scale),
         trained.confusion.to_numpy()[:, : len(sizes)],
-        Contests(subject.forecaster.proba_[rows], codes),
+        Contests(subject.forecaster_of_training.proba_[rows], codes),
         data.class_ranks,
     )
 

@@ -177,9 +177,7 @@ class ClassDiagnosis(BaseEstimator):
         members = list(forecaster._members.values())
         if users is not None:
             members.append(users[:, : len(data.classes)])
-        verdicts = list_suspects(
-            forecaster.proba_, data, merge_copies=users is None, members=members
-        )
+        verdicts = list_suspects(forecaster.proba_, data, members=members)
         subject = Subject(
             forecaster._outcome if explained is None else Outcome(explained, scored),
             FORECAST if explained is None else USERS_MODEL,

@@ -154,10 +154,20 @@ class _Explanation:
     def shift(self) -> tuple[str, str]:
         subject = self.causes.subject
         before = subject.forecast_of_training.recall.iloc[subject.training_codes[self.code]]
+        after = subject.forecast.recall.iloc[self.code]
+        if subject.held_out is None:
+            return (
+                f"The forecast finds {before:.0%} of its rows in the usual folds, but only "
+                f"{after:.0%} in those of cv.",
+                f"Check that each split of cv has enough rows of {self.label} to train on, and "
+                "rows like those that it tests. A table that is sorted by class needs shuffling.",
+            )
         return (
             f"The forecast finds {before:.0%} of its training rows, out of fold, but only "
-            f"{subject.forecast.recall.iloc[self.code]:.0%} of its test rows.",
-            f"Find out how the test rows of {self.label} differ, and train on rows like them.",
+            f"{after:.0%} of its test rows. Those differ in their features or their labels, unless "
+            "the training rows vouch for each other, as augmented ones do.",
+            f"Find out how the test rows of {self.label} differ. If they are right, train on rows "
+            "like them.",
         )
 
     def few_rows(self) -> tuple[str, str]:

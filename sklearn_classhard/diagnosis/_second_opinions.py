@@ -15,6 +15,7 @@ from ._subject import FORECAST, Subject
 
 _LEVEL = 0.01  # for all classes and models together
 _LEAST_GAP = 0.05  # in a large data set, differences that no one would act on are clear too
+_LEAST_KEPT = 0.75
 
 
 class Terms(Enum):
@@ -51,7 +52,11 @@ def find_better_models(subject: Subject) -> BetterModels:
         return BetterModels([], np.zeros(n_classes))
     bar = -ndtri(_LEVEL / n_classes / len(contests))
     leads = np.array([each.theirs - each.own for each in contests])
-    leads *= (leads > bar * np.array([each.error for each in contests])) & (leads >= _LEAST_GAP)
+    errors, means = np.array([each.error for each in contests]), leads.mean(axis=1)
+    # Small classes seldom show a lead alone. A model that clearly leads on the whole is believed.
+    mean_errors = np.linalg.norm(errors, axis=1) / n_classes
+    is_better = (means > bar * mean_errors) & (means >= _LEAST_GAP)
+    leads *= ((leads > bar * errors) | is_better[:, None]) & (leads >= _LEAST_GAP)
     # A lead on equal terms says more than one that other thresholds may have bought.
     is_fair = np.array([each.terms is not Terms.AS_GIVEN for each in contests])
     # Thresholds do not favour the rivals of a class that is served as well as they are.
@@ -88,7 +93,7 @@ def _hold_contests(subject: Subject) -> Iterator[Contest]:
 
     others = dict(subject.members) if len(subject.members) > 1 else {}
     if not subject.is_forecast:
-        others[FORECAST] = forecast = subject.forecast.proba
+        others[FORECAST], forecast = subject.forecast.all_proba, subject.forecast.proba
         yield judge(FORECAST, Terms.AS_GIVEN, subject.forecast.is_right[rows], is_right)
         if outcome.is_graded:
             sizes = subject.training.sizes[subject.training_codes]
@@ -112,12 +117,17 @@ def find_misled(subject: Subject) -> Floats:
 
 def find_falls(subject: Subject) -> Floats:
     """Return how much worse the forecast serves each class's test rows, or 0 if not clearly."""
-    if subject.held_out is None:
+    if subject.is_out_of_fold:
         return np.zeros(len(subject.data.classes))
     before, after, codes = subject.forecast_of_training, subject.forecast, subject.training_codes
     falls = before.recall.to_numpy()[codes] - after.recall.to_numpy()
     errors = np.hypot(_recall_errors(before)[codes], _recall_errors(after))
     is_clear = falls > -ndtri(_LEVEL / len(falls)) * errors
+    if subject.held_out is not None:
+        # A class whose rows were mostly the ones to be left out is named less often for that alone.
+        is_kept, training = ~subject.held_out.leaks, subject.training
+        kept = np.bincount(training.codes, is_kept) / training.sizes
+        is_clear &= kept[codes] >= _LEAST_KEPT * kept.max()
     return np.where(is_clear & (falls >= _LEAST_GAP), falls, 0)
 
 

@@ -41,6 +41,9 @@ class Subject:
         Marks the training rows that were not made up. The others are trained on, but show nothing.
     is_series : bool
         Whether the rows are held out in stretches of time.
+    in_usual_folds : ClassBiasForecaster or None
+        The forecast in folds of its own, if the user has chosen others. Those may be too few for a
+        learning curve, or train on few rows.
     """
 
     outcome: Outcome
@@ -53,6 +56,7 @@ class Subject:
     is_suspect_in_training: Marks
     is_real: Marks
     is_series: bool = False
+    in_usual_folds: ClassBiasForecaster | None = None
 
     @property
     def is_forecast(self) -> bool:
@@ -78,6 +82,16 @@ class Subject:
         proba = self.forecaster.proba_ if of_test_rows is None else of_test_rows
         return Outcome(self._of_scored_rows(proba), self.data)
 
+    @property
+    def is_out_of_fold(self) -> bool:
+        """Whether the scored rows are training rows, in the forecast's usual folds."""
+        return self.held_out is None and self.in_usual_folds is None
+
+    @property
+    def forecaster_of_training(self) -> ClassBiasForecaster:
+        """The forecaster that tells what can be learnt from the training rows."""
+        return self.in_usual_folds or self.forecaster
+
     @cached_property
     def real_training(self) -> LabeledData:
         """The training rows that were not made up."""
@@ -86,9 +100,9 @@ class Subject:
     @cached_property
     def forecast_of_training(self) -> Outcome:
         """What the forecast makes of those, out of fold."""
-        if self.held_out is None and len(self.positions) == len(self.real_training):
+        if self.is_out_of_fold and len(self.positions) == len(self.real_training):
             return self.forecast
-        return Outcome(self.forecaster.proba_[self.is_real], self.real_training)
+        return Outcome(self.forecaster_of_training.proba_[self.is_real], self.real_training)
 
     @cached_property
     def members(self) -> dict[str, Floats]:
@@ -111,7 +125,7 @@ class Subject:
         members = [proba[:, :n_classes] for proba in self.members.values()]
         if self.model == USERS_MODEL and self.outcome.is_graded:
             members.append(self.outcome.proba)
-        return list_suspects(self.forecast.proba, self.data, merge_copies=True, members=members)
+        return list_suspects(self.forecast.proba, self.data, members=members)
 
     def embed(self, rows: Ints) -> Matrix:
         """Return the forecast's features of some scored rows."""
@@ -123,7 +137,7 @@ class Subject:
     @cached_property
     def refits(self) -> Refits:
         """The forecast's models, ready to be fitted on other parts of their sample."""
-        return Refits(self.forecaster._surrogate, self.is_real)
+        return Refits(self.forecaster_of_training._surrogate, self.is_real)
 
     @cached_property
     def change_without_suspects(self) -> tuple[Ints, Floats]:

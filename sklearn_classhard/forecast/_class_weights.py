@@ -12,22 +12,23 @@ _NOISE_SHARES = np.geomspace(1e-3, 0.8, 30)
 _LEVEL = 1e-4
 
 
-def undo_class_weights(proba: Floats, codes: Ints) -> Floats:
-    """Return the probabilities under the class weights that make the labels most likely.
+def undo_class_weights(proba: Floats, codes: Ints, rows: Ints) -> Floats:
+    """Return the probabilities under the class weights that make some `rows`' labels most likely.
 
     Weights multiply each class's probability by a factor. Whatever those factors were, the result
     is the same, up to rounding.
     """
     proba = proba.astype(np.float64) + 1e-300
+    fitted, codes = proba if len(rows) == len(proba) else proba[rows], codes[rows]
     sizes = np.bincount(codes, minlength=proba.shape[1])
-    own, doubted = proba[np.arange(len(codes)), codes], _DOUBTED * sizes[codes] / len(codes)
+    own, doubted = fitted[np.arange(len(codes)), codes], _DOUBTED * sizes[codes] / len(codes)
 
     def loss(log_weights: Floats, floor: Floats | float) -> tuple[float, Floats]:
         weights = np.exp(log_weights)
-        totals = proba @ weights
+        totals = fitted @ weights
         chances = own * weights[codes] / totals + 1e-300
         say = chances / (chances + floor)
-        slopes = (say / totals) @ proba * weights - np.bincount(codes, say, len(sizes))
+        slopes = (say / totals) @ fitted * weights - np.bincount(codes, say, len(sizes))
         return -np.log(chances + floor).sum(), slopes
 
     # The first fit is convex, so the second starts from a place that no class weights can move.

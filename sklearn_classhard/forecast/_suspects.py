@@ -119,7 +119,7 @@ def suspect_labels(
         forecaster = _fit_forecaster(forecaster, data)
         views = [forecaster.proba_, *forecaster._members.values(), *views]
 
-    table = list_suspects(views[0], data, merge_copies=proba is None, members=views[1:])
+    table = list_suspects(views[0], data, merge_copies=X is not None, members=views[1:])
     frames = [part for part in (X, y, proba) if isinstance(part, pd.DataFrame | pd.Series)]
     if frames:
         table.index = frames[0].index

@@ -45,14 +45,14 @@ class LabelVerdicts:
 
 
 def list_suspects(
-    proba: Floats, data: LabeledData, *, merge_copies: bool, members: Iterable[Floats] = ()
+    proba: Floats, data: LabeledData, *, merge_copies: bool = True, members: Iterable[Floats] = ()
 ) -> pd.DataFrame:
     """Return the table of `judge_labels`."""
     return judge_labels(proba, data, merge_copies=merge_copies, members=members).table
 
 
 def judge_labels(
-    proba: Floats, data: LabeledData, *, merge_copies: bool, members: Iterable[Floats] = ()
+    proba: Floats, data: LabeledData, *, merge_copies: bool = True, members: Iterable[Floats] = ()
 ) -> LabelVerdicts:
     """Order the rows by the odds against their label, and flag as many as seem to be wrong.
 
@@ -62,7 +62,7 @@ def judge_labels(
         Probabilities from a model that was not trained on the row. They need not be calibrated.
     data : LabeledData
         The rows and their labels.
-    merge_copies : bool
+    merge_copies : bool, default=True
         Whether the copies of a row are counted as one, so that they do not pass for a pattern.
     members : iterable of ndarray
         The probabilities of the models that `proba` blends, and of any others. Those that know
@@ -73,16 +73,16 @@ def judge_labels(
     members = [each for each in members if each is not proba]
     # Columns beyond the classes are those of labels that these rows lack.
     proba = proba[:, :n_classes]
-    main = undo_class_weights(proba, codes)
-    others = [undo_class_weights(each[:, :n_classes], codes) for each in members]
+    rows = np.arange(len(data))
+    stand_ins = data.representatives if merge_copies else rows
+    judged = np.unique(stand_ins)
+    main = undo_class_weights(proba, codes, judged)
+    others = [undo_class_weights(each[:, :n_classes], codes, judged) for each in members]
     others = [each for each in others if beats_guessing(each, data)]
     evidence = _mix_in(main, others, codes)
 
     rivals = _find_rivals(evidence, data)
-    rows = np.arange(len(data))
     is_disputed = evidence[rows, rivals] > evidence[rows, codes]
-    stand_ins = data.representatives if merge_copies else rows
-    judged = np.unique(stand_ins)
     # The errors of a model that guesses lie as deep in other classes as wrong labels would.
     only_guesses = not beats_guessing(evidence, data)
     noise = LabelNoise(0, 1.0)
@@ -104,11 +104,13 @@ def judge_labels(
     is_suspect &= not _are_too_coarse(data, is_suspect)
 
     # Weights that were only fitted to chance would make the order worse than the plain one.
-    if evidence is main and noise.swaps is None and not seems_weighted(proba, main, codes):
+    is_plain = evidence is main and noise.swaps is None
+    if is_plain and not seems_weighted(proba[judged], main[judged], codes[judged]):
         suspicion = _weigh(proba, codes, None)
     # A rival that wins only by being the larger class is no reason to change a label.
+    sizes = np.bincount(codes[judged])
     is_outweighed = is_disputed & (
-        evidence[rows, rivals] / data.sizes[rivals] > evidence[rows, codes] / data.sizes[codes]
+        evidence[rows, rivals] / sizes[rivals] > evidence[rows, codes] / sizes[codes]
     )
     table = {
         "label": data.labels,

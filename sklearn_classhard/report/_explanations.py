@@ -72,6 +72,11 @@ def give_advice(study: Study) -> str:
         if study.outcome.is_graded or study.forecast_leads:
             return study.predictor.guessing_hint
         return "Give the model's probabilities and not its labels, so that thresholds can be tried."
+    if study.only_split_guesses:
+        return (
+            "Check that the scored rows are like those that the model trains on, and that each "
+            "class has enough of both."
+        )
     if study.has_too_few_units:
         return (
             f"Collect rows from more {name_units(study.plan)}. More rows from the same ones would "

@@ -28,6 +28,8 @@ EVIDENCE = {
 }
 
 _FEWEST_ROWS, _MOST_LEAKS = 10, 5
+# As a share of the forecast's errors. On texts and images, a deep model may really make far fewer.
+_FEWEST_TABLE_ERRORS, _FEWEST_OTHER_ERRORS = 0.25, 0.02
 
 
 def write_findings(study: Study, alarms: dict[str, str]) -> dict[str, str]:
@@ -135,6 +137,8 @@ def _confusions(study: Study) -> str:
 
 def _wrong_labels(study: Study) -> str:
     text = study.review.describe()
+    if study.judges_by_user and _question_predictions(study):
+        text += " If your model has seen these rows, it hides wrong labels: run without it."
     n_suspects = int(study.subject.is_suspect.sum()) if study.plan.is_on_test else 0
     if not n_suspects:
         return text
@@ -210,7 +214,7 @@ def write_alarms(study: Study) -> dict[str, str]:
         "guessing": _guessing(study),
         "leak": " ".join(map(_leak, study.leaks[:_MOST_LEAKS])),
         **of_plan,
-        "folds": f"{_split_groups(study)} {of_plan.get('folds', '')}".strip(),
+        "folds": f"{_question_predictions(study)} {of_plan.get('folds', '')}".strip(),
         "labels": " ".join(describe_odd_labels(study.data.labels)),
     }
     return {kind: text for kind, text in alarms.items() if text}
@@ -227,6 +231,13 @@ def _guessing(study: Study) -> str:
             f"The features do tell the classes apart{how}: the forecast's mean accuracy on the "
             f"same rows is {study.subject.forecast.recall.mean():.1%}. {give_advice(study)}"
         )
+    elif study.only_split_guesses:
+        where = "the test rows" if study.plan.is_on_test else "the folds of cv"
+        cause = (
+            "In the usual folds of the training rows, the forecast does beat guessing, with "
+            f"{study.subject.forecast_of_training.recall.mean():.1%}. That does not carry over to "
+            f"{where}, or too few rows are scored to show it."
+        )
     elif study.has_too_few_units:
         cause = f"That may only be because the rows come in few {name_units(study.plan)}."
     elif study.plan.trial and study.plan.trial.is_clear:
@@ -237,19 +248,30 @@ def _guessing(study: Study) -> str:
     )
 
 
-def _split_groups(study: Study) -> str:
-    """Question given predictions that are far better than a forecast's for unseen groups."""
-    plan = study.plan
-    # The plan's own alarm asks this where the report has found the groups.
-    if plan.keeps_blocks or plan.is_on_test or plan.training.groups is None or plan.trial:
+def _question_predictions(study: Study) -> str:
+    """Question predictions for the training rows that are far better than the forecast's.
+
+    A better model may lead by as much, so the alarm only asks.
+    """
+    plan, own = study.plan, study.outcome
+    # Where the report has found what ties the rows, the plan's own alarm asks this.
+    if plan.keeps_blocks or plan.is_on_test or (plan.trial and plan.trial.is_clear):
         return ""
-    own, forecast = study.outcome.recall.mean(), study.subject.forecast.recall.mean()
-    if own - forecast < WIDE_LEAD:  # a better model may lead by more, so the alarm only asks
+    forecast = study.subject.forecast
+    if own.recall.mean() - forecast.recall.mean() < WIDE_LEAD:
+        return ""
+    opening = f"The mean accuracy of {study.predictor.name} is {own.recall.mean():.0%}, and that of"
+    if plan.training.groups is not None and plan.trial is None:
+        return (
+            f"{opening} a forecast for new groups {forecast.recall.mean():.0%}. Unless the model's "
+            "folds kept each group together, its figures are too good."
+        )
+    share = _FEWEST_TABLE_ERRORS if plan.training.kind == "table" else _FEWEST_OTHER_ERRORS
+    if np.mean(~own.is_right) >= share * np.mean(~forecast.is_right):
         return ""
     return (
-        f"The mean accuracy of {study.predictor.name} is {own:.0%}, and that of a forecast for new "
-        f"groups {forecast:.0%}. Unless the model's folds kept each group together, its figures "
-        "are too good."
+        f"{opening} the forecast {forecast.recall.mean():.0%}. Unless each prediction is from a "
+        "model that was not trained on the row, its figures are too good."
     )
 
 

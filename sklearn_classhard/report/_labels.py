@@ -130,4 +130,4 @@ class LabelReview:
         data, forecast = self.data.take(np.flatnonzero(self.is_real)), self.forecast
         if len(data) < len(self.data):
             forecast, *members = (each[self.is_real] for each in [forecast, *members])
-        return judge_labels(forecast, data, merge_copies=self.users is None, members=members)
+        return judge_labels(forecast, data, members=members)

@@ -124,6 +124,13 @@ class Study:
             return False
         return beats_guessing(self.subject.forecast.proba, self.outcome.data)
 
+    @cached_property
+    def only_split_guesses(self) -> bool:
+        """Whether the usual folds show a skill that the test rows or the user's folds do not."""
+        if not self.outcome.only_guesses or self.subject.is_out_of_fold or self.only_model_guesses:
+            return False
+        return beats_guessing(self.subject.forecast_of_training.proba, self.subject.real_training)
+
     @property
     def forecast_leads(self) -> bool:
         """Whether the forecast's likeliest classes are far more often right than the model's."""
@@ -169,6 +176,7 @@ class Study:
     @cached_property
     def subject(self) -> Subject:
         """The outcome, beside what the forecast makes of the same rows."""
+        has_cv = self.predictor.cv is not None
         return Subject(
             self.outcome,
             self.predictor.name,
@@ -180,6 +188,7 @@ class Study:
             self.review.verdicts["suspect"].to_numpy(),
             self.is_real,
             is_series=self.plan.ties.places is not None,
+            in_usual_folds=self.plan.fit_forecaster_in_usual_folds() if has_cv else None,
         )
 
     @cached_property
@@ -266,6 +275,7 @@ class Study:
         groups = None if self.data.groups is None else "groups"
         if plan.trial:  # test rows have no folds, and no groups to go with these
             groups = None if plan.is_on_test else 'report.samples["fold_group"].values'
+        is_changed = bool(plan.trial or plan.training.folds or rows.columns(Role.IDENTIFIER))
         calls = Calls(
             features.embedding,
             rows="vectors" if is_embedded else "X",
@@ -275,7 +285,7 @@ class Study:
             has_proba=self.judges_by_user,
             has_proba_val=is_users and plan.is_on_test,
             is_model_fitted=plan.fixed is not None,
-            needs_report=bool(plan.trial or plan.training.folds or rows.columns(Role.IDENTIFIER)),
+            needs_report=is_changed or (is_users and rows.predictions is None),
             has_made_up_rows=not self.is_real.all(),
         )
         numbers = pd.Index(rows.numbers, name="test row" if plan.is_on_test else "row")

@@ -108,7 +108,7 @@ def test_a_class_without_rows_still_takes_rows_from_the_others():
     for given in (proba, pd.DataFrame(proba).add_prefix("p_").iloc[:, ::-1]):
         classes = ch.make_report(X, y, predictions=given).classes
         assert classes["accuracy"].tolist() == [0.75] * 3
-        assert set(classes["confused_with"]) == {"a class without rows"}
+        assert set(classes["confused_with"]) == {"a class without scored rows"}
 
 
 def photos(n=36):
