@@ -1,7 +1,7 @@
 """Checked rows with their labels, groups and copies, and the folds that respect them."""
 
 from ._assignment import Folds, Split
-from ._blocks import effective_sizes, merge_partitions, standard_error
+from ._blocks import effective_sizes, link, merge_partitions, standard_error
 from ._calendar import Calendar
 from ._cells import (
     as_picture,
@@ -175,6 +175,7 @@ __all__ = [
     "is_picture_list",
     "is_text_column",
     "is_text_list",
+    "link",
     "list_nearest",
     "list_splits",
     "locate_labels",

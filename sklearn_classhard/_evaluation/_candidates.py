@@ -91,6 +91,31 @@ def split_names(names: pd.Series) -> pd.Series:
     return last.str.findall(r"[^\W\d_]*\d+|[^\W\d_]+")
 
 
+@dataclass(frozen=True, eq=False)
+class Versions(Candidate):
+    """The rows that seem to be made from one original. `groups` has a name for each, by id."""
+
+    groups: pd.Series
+
+    alarm = "groups"
+
+    def apply(self, dataset: Dataset) -> Dataset:
+        """Give the known rows their groups. Each other row is a group of its own."""
+        return replace(dataset, groups=self.groups.reindex(dataset.ids))
+
+    def suits(self, dataset: Dataset) -> bool:
+        """Another input has other rows."""
+        return False
+
+    def describe(self) -> str:
+        """Say what the rows look like."""
+        return "by their likeness, as the augmented versions of a row do"
+
+    def describe_override(self) -> str:
+        """Say what to do instead."""
+        return "Some versions may have been missed, so give the true groups if you can (--groups)."
+
+
 class ColumnTimes(Candidate):
     """The rows that are close in a column of dates."""
 

@@ -24,6 +24,7 @@ from ._candidates import (
 )
 from ._file_order import list_file_order
 from ._likeness import N_PAIRS, SCREENED_ROWS, share_nearer
+from ._versions import list_versions
 
 _FEWEST_CODES = 8
 _MOST_UNNAMED = 50  # a table with more columns of whole numbers holds counts or pixels
@@ -52,6 +53,10 @@ def list_candidates(rows: Dataset, data: LabeledData, *, sees_columns: bool) -> 
     yield from dates
     if not any(pd.Index(each.apply(rows).times).is_monotonic_increasing for each in dates):
         yield from list_file_order(rows, data, sees_columns=sees_columns)
+    for versions in list_versions(rows, data):
+        # The rate jumps too where a small class ends, but its rows are no versions.
+        if _can_be_held_out(number_values(versions.apply(rows).groups), data, _FEWEST_CODES):
+            yield versions
 
 
 def number_values(column: pd.Series) -> Ints:
