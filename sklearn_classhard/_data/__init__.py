@@ -1,7 +1,7 @@
 """Checked rows with their labels, groups and copies, and the folds that respect them."""
 
 from ._assignment import Folds, Split
-from ._blocks import effective_sizes, link, merge_partitions, standard_error
+from ._blocks import effective_sizes, link, merge_partitions, renumber, standard_error
 from ._calendar import Calendar
 from ._cells import (
     as_picture,
@@ -206,6 +206,7 @@ __all__ = [
     "read_rows",
     "read_scores",
     "read_size",
+    "renumber",
     "restates_labels",
     "sample_words",
     "split_dataset",

@@ -10,6 +10,7 @@ from ._features import Features
 from ._file_order import list_file_order
 from ._screens import list_candidates, number_values
 from ._trial import Arms, Trial, make_arms
+from ._versions import find_versions
 
 _CLEARLY_MORE = 0.05
 
@@ -36,6 +37,10 @@ def find_dependence(rows: Dataset, data: LabeledData, features: Features) -> Tri
         fall = trial.mixed - max(trial.held_out, 1 / len(data.classes))
         if fall > largest_fall + _CLEARLY_MORE:
             best, largest_fall = trial, fall
+    # Likeness alone gives the least sure groups, and any others hold a row's versions too.
+    if best is None and (versions := find_versions(rows, data)):
+        arms = make_arms(versions, rows, data, features)
+        return None if arms is None else _seek_fall(arms, known, None, has_trees=has_trees)
     return best
 
 

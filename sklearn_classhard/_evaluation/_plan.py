@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from .._data import HeldOutRows, LabeledData, locate_labels
+from .._data import HeldOutRows, LabeledData, locate_labels, renumber
 from .._utils import Floats, Ints, list_values
 from ..datasets import Dataset, Role
 from ..embedding import DenseSpace
@@ -207,10 +207,17 @@ def make_plan(
     dataset.check_has_features()
     if cv is not None and dataset.test is not None:
         raise ValueError("With test rows no folds are needed, so cv would go unused.")
-    plan = _plan_folds(_leave_out_new_classes(dataset), features, cv)
-    if plan.dataset.test is not None:
-        plan = replace(plan, test=plan.hold_out(plan.dataset.test))
+    dataset = _leave_out_new_classes(dataset)
+    plan = _add_test_rows(_plan_folds(dataset, features, cv))
+    # Rows that were made up before the split may show it only beside a parent among the test rows.
+    if plan.test and np.any((plan.test.training_parents[:, 0] >= 0) & ~plan.ties.is_made_up):
+        plan = _add_test_rows(_plan_folds(dataset, features, cv, plan.test.training_parents))
     return _choose_rows(plan) if fixed is None else _follow_rows(plan, fixed)
+
+
+def _add_test_rows(plan: EvaluationPlan) -> EvaluationPlan:
+    rows = plan.dataset.test
+    return plan if rows is None else replace(plan, test=plan.hold_out(rows))
 
 
 def _leave_out_new_classes(dataset: Dataset) -> Dataset:
@@ -225,7 +232,9 @@ def _leave_out_new_classes(dataset: Dataset) -> Dataset:
     return dataset.leave_out(is_new, f"of classes that have no training rows: {new}", "test row")
 
 
-def _plan_folds(dataset: Dataset, features: Features, cv: CV | None) -> EvaluationPlan:
+def _plan_folds(
+    dataset: Dataset, features: Features, cv: CV | None, more_parents: Ints | int = -1
+) -> EvaluationPlan:
     """Find what ties the training rows together, and plan to score them out of fold."""
     dataset = features.limit_calendar(dataset)
     omissions, rows = Omissions(), dataset.training
@@ -233,6 +242,7 @@ def _plan_folds(dataset: Dataset, features: Features, cv: CV | None) -> Evaluati
     check_size(training)
     found = omissions.attempt("The search for made-up rows", lambda: find_made_up(training))
     parents, are_appended = found or (np.full((len(training), 2), -1), False)
+    parents = np.where(parents < 0, more_parents, parents)
     real = np.flatnonzero(parents[:, 0] < 0)
     trial = omissions.attempt(
         "The search for dependent rows",
@@ -251,6 +261,10 @@ def _plan_folds(dataset: Dataset, features: Features, cv: CV | None) -> Evaluati
         else training.order[np.argsort(ties.places[training.order], kind="stable")]
     )
     folds, is_tested = settle_folds(training, ties, cv, features.seed, by_time)
+    if ties.is_made_up.any():
+        # A real row must not get the answer of a made-up near-copy, which a model can tell as such.
+        copies = renumber(2 * training.copies + ties.is_made_up, training.order)
+        training = training.with_structure(training.order, training.class_ranks, copies)
     if ties.places is not None:
         training = training.with_groups(cut_blocks(ties.places))
     trained, scored = np.arange(len(training)), np.flatnonzero(is_tested)

@@ -24,7 +24,6 @@ from ._candidates import (
 )
 from ._file_order import list_file_order
 from ._likeness import N_PAIRS, SCREENED_ROWS, share_nearer
-from ._versions import list_versions
 
 _FEWEST_CODES = 8
 _MOST_UNNAMED = 50  # a table with more columns of whole numbers holds counts or pixels
@@ -53,10 +52,6 @@ def list_candidates(rows: Dataset, data: LabeledData, *, sees_columns: bool) -> 
     yield from dates
     if not any(pd.Index(each.apply(rows).times).is_monotonic_increasing for each in dates):
         yield from list_file_order(rows, data, sees_columns=sees_columns)
-    for versions in list_versions(rows, data):
-        # The rate jumps too where a small class ends, but its rows are no versions.
-        if _can_be_held_out(number_values(versions.apply(rows).groups), data, _FEWEST_CODES):
-            yield versions
 
 
 def number_values(column: pd.Series) -> Ints:
@@ -65,7 +60,7 @@ def number_values(column: pd.Series) -> Ints:
     return pd.factorize(np.where(numbers < 0, -1 - np.arange(len(numbers)), numbers))[0]
 
 
-def _can_be_held_out(groups: Ints, data: LabeledData, fewest: int = 3) -> bool:
+def can_be_held_out(groups: Ints, data: LabeledData, fewest: int = 3) -> bool:
     """Whether values repeat, and the rows and the usual class have enough of them to spare one."""
     # Among many values, a common one stands for rows without a name, as "guest" does.
     if np.bincount(groups).max() >= len(groups) / 2 and groups.max() + 1 < _FEWEST_CODES:
@@ -88,7 +83,7 @@ def _list_group_columns(
         ColumnGroups(name)
         for name in names
         if rows.table[name].dtype.kind != "M"
-        and _can_be_held_out(
+        and can_be_held_out(
             number_values(rows.table[name]), data, 2 if is_named_like_a_code(name) else 3
         )
     ]
@@ -228,7 +223,7 @@ def _list_stems(rows: Dataset, free: list[Hashable], data: LabeledData) -> list[
         sizes = {column.iloc[chosen].nunique()}
         for start, stop in spans:
             groups = number_values(parts.str[start:stop].str.join("_"))
-            if groups.max() + 1 in sizes or not _can_be_held_out(groups, part_data):
+            if groups.max() + 1 in sizes or not can_be_held_out(groups, part_data):
                 continue
             sizes.add(groups.max() + 1)
             own, mate, other = _pair_with_mates(groups, part_data)

@@ -15,6 +15,8 @@ class TestRows(HeldOutRows):
     ----------
     is_made_up : ndarray of shape (n_test_rows,)
         Marks the test rows that were interpolated, and are never scored.
+    training_parents : ndarray of shape (n_training_rows, 2)
+        The parents of each made-up training row, or -1. In place of a test row it names itself.
     is_among_training : bool
         Whether they lie between training rows in time, and so were as good as seen.
     """
@@ -35,7 +37,9 @@ class TestRows(HeldOutRows):
             both = LabeledData(stack_rows(training.X, data.X), np.r_[training.codes, data.codes])
             parents = find_interpolated(both)
         self.is_made_up = parents[n_training:, 0] >= 0
-        self._is_child = (parents[:n_training] >= n_training).any(axis=1)
+        is_test_parent, own = parents[:n_training] >= n_training, np.arange(n_training)[:, None]
+        self.training_parents = np.where(is_test_parent, own, parents[:n_training])
+        self._is_child = is_test_parent.any(axis=1)
         self._is_parent = np.isin(n_training + np.arange(len(data)), parents[:n_training])
         self.is_among_training = False
         if times is not None:

@@ -77,6 +77,8 @@ def give_advice(study: Study) -> str:
             "Check that the scored rows are like those that the model trains on, and that each "
             "class has enough of both."
         )
+    if study.outcome.only_guesses and not study.is_real.all():
+        return "Drop the made-up rows, which samples.csv marks, and run again."
     if study.has_too_few_units:
         return (
             f"Collect rows from more {name_units(study.plan)}. More rows from the same ones would "

@@ -238,6 +238,8 @@ def _guessing(study: Study) -> str:
             f"{study.subject.forecast_of_training.recall.mean():.1%}. That does not carry over to "
             f"{where}, or too few rows are scored to show it."
         )
+    elif not study.is_real.all():
+        cause = f"{cause} Or the made-up rows hide it, as a model may learn only to know those."
     elif study.has_too_few_units:
         cause = f"That may only be because the rows come in few {name_units(study.plan)}."
     elif study.plan.trial and study.plan.trial.is_clear:

@@ -55,8 +55,26 @@ def test_real_test_rows_are_no_shift_from_training_rows_that_are_mostly_made_up(
     assert "How the test rows differ" not in report.findings
 
 
+def test_a_real_row_does_not_get_the_answer_of_a_made_up_near_copy():
+    rng = np.random.default_rng(0)
+    X, y = rng.integers(2, size=(920, 30)) * 1.0, np.repeat([0, 1], [800, 120])
+    X[:, :4] = rng.normal(size=(920, 4))
+    report = make_report(*SMOTE(random_state=0).fit_resample(X, y), quick=True)
+    assert "made-up rows hide it" in report.alarms["guessing"]
+    assert report.classes["accuracy"].mean() < 0.55
+
+
+def test_rows_that_were_made_up_before_the_split_are_known_by_parents_among_the_test_rows():
+    X, y = SMOTE(random_state=0).fit_resample(*overlapping(0, n_rare=200))
+    is_test = np.random.default_rng(0).random(len(y)) < 0.3
+    report = make_report(X[~is_test], y[~is_test], X_val=X[is_test], y_val=y[is_test], quick=True)
+    is_made_up = (np.arange(len(y)) >= 1000)[~is_test]
+    assert np.mean(report.samples["made_up"] == is_made_up) > 0.99
+    assert not report.diagnosis.causes_["shift"].any()
+
+
 def test_made_up_rows_make_no_suspects_of_real_ones():
-    X, y = SMOTE(random_state=0).fit_resample(*overlapping(0))
+    X, y = SMOTE(random_state=0).fit_resample(*overlapping(1))
     report = make_report(X, y, quick=True)
     is_made_up = np.arange(len(y)) >= 920
     assert np.mean(report.samples["made_up"] == is_made_up) > 0.99

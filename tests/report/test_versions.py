@@ -1,6 +1,7 @@
 """Augmented rows, which are too far apart to be copies, and still vouch for each other."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from sklearn.datasets import load_digits, make_blobs, make_moons
 
@@ -71,3 +72,9 @@ def stripes():
 )
 def test_distinct_rows_are_no_versions(make):
     assert plan_for(*make()).trial is None
+
+
+def test_groups_that_a_column_gives_come_before_likeness():
+    X, y, originals = augmented("table", 4)
+    table = pd.DataFrame(X).add_prefix("x").assign(patient=originals // 3)
+    assert plan_for(table, y).trial.candidate.column == "patient"
