@@ -9,7 +9,8 @@ from ._folds import CV, follow_parents
 from ._labeled_rows import check_size
 from ._omissions import Omissions
 from ._outcome import Answers, PlannedOutcome
-from ._plan import EvaluationPlan, FixedRows, make_plan
+from ._plan import EvaluationPlan, FixedRows
+from ._planning import make_plan
 from ._predictors import GivenPredictions, Predictor, choose_predictor
 from ._reasons import describe_units, list_alarms, list_notes, name_units
 from ._stretches import cut_stretches, place_in_time

@@ -19,7 +19,8 @@ from ._features import Features
 from ._folds import CV
 from ._model_input import rows_for_fitted_model, rows_for_unfitted_model
 from ._outcome import Answers, PlannedOutcome
-from ._plan import EvaluationPlan, FixedRows, make_plan
+from ._plan import EvaluationPlan, FixedRows
+from ._planning import make_plan
 from ._training_run import TrainingRun, draw_usual_sample
 from ._training_set import TrainingSet
 

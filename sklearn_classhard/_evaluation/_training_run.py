@@ -19,7 +19,8 @@ from ._folds import CV
 from ._migration import recover_training_set
 from ._origin import digest_origin
 from ._outcome import Answers
-from ._plan import EvaluationPlan, make_plan
+from ._plan import EvaluationPlan
+from ._planning import make_plan
 from ._training_set import TrainingSet
 
 _USUAL_ROWS, _USUAL_IMAGES, _USUAL_ROWS_A_CLASS = 20_000, 10_000, 50

@@ -3,15 +3,13 @@
 import numpy as np
 import pandas as pd
 
-from .._evaluation import describe_units, list_alarms, name_units
+from .._evaluation import describe_units
 from .._utils import count, in_percent, join, name_some, quoted
-from ..datasets import describe_odd_labels
+from ._alarms import question_predictions
 from ._explanations import explain_causes, give_advice
-from ._leak_rules import Way
-from ._leaks import Leak
 from ._overview import describe_baseline
 from ._shift import list_outgrown_columns
-from ._study import WIDE_LEAD, Study
+from ._study import Study
 
 ALARMS, ADVICE = "Before you trust these figures", "What to try"
 MISSING = "What is missing"
@@ -27,9 +25,7 @@ EVIDENCE = {
     "Which rows are copies": ("copies", "See the copies"),
 }
 
-_FEWEST_ROWS, _MOST_LEAKS = 10, 5
-# As a share of the forecast's errors. On texts and images, a deep model may really make far fewer.
-_FEWEST_TABLE_ERRORS, _FEWEST_OTHER_ERRORS = 0.25, 0.02
+_FEWEST_ROWS = 10
 
 
 def write_findings(study: Study, alarms: dict[str, str]) -> dict[str, str]:
@@ -137,7 +133,7 @@ def _confusions(study: Study) -> str:
 
 def _wrong_labels(study: Study) -> str:
     text = study.review.describe()
-    if study.judges_by_user and _question_predictions(study):
+    if study.judges_by_user and question_predictions(study):
         text += " If your model has seen these rows, it hides wrong labels: run without it."
     n_suspects = int(study.subject.is_suspect.sum()) if study.plan.is_on_test else 0
     if not n_suspects:
@@ -205,103 +201,3 @@ def _copies(study: Study) -> str:
     if study.plan.keeps_blocks:
         text += " No row was scored by a model that had seen another of its set."
     return text
-
-
-def write_alarms(study: Study) -> dict[str, str]:
-    """Return a few sentences on each kind of trouble that was found."""
-    of_plan = list_alarms(study.plan)
-    alarms = {
-        "guessing": _guessing(study),
-        "leak": " ".join(map(_leak, study.leaks[:_MOST_LEAKS])),
-        **of_plan,
-        "folds": f"{_question_predictions(study)} {of_plan.get('folds', '')}".strip(),
-        "labels": " ".join(describe_odd_labels(study.data.labels)),
-    }
-    return {kind: text for kind, text in alarms.items() if text}
-
-
-def _guessing(study: Study) -> str:
-    if not study.outcome.only_guesses:
-        return ""
-    recall = study.outcome.recall
-    cause = "The features say nothing about the labels, or the rows are too few to show it."
-    if study.only_model_guesses:
-        how = "" if study.forecast_leads else ", but too weakly for the likeliest class to show it"
-        cause = (
-            f"The features do tell the classes apart{how}: the forecast's mean accuracy on the "
-            f"same rows is {study.subject.forecast.recall.mean():.1%}. {give_advice(study)}"
-        )
-    elif study.only_split_guesses:
-        where = "the test rows" if study.plan.is_on_test else "the folds of cv"
-        cause = (
-            "In the usual folds of the training rows, the forecast does beat guessing, with "
-            f"{study.subject.forecast_of_training.recall.mean():.1%}. That does not carry over to "
-            f"{where}, or too few rows are scored to show it."
-        )
-    elif not study.is_real.all():
-        cause = f"{cause} Or the made-up rows hide it, as a model may learn only to know those."
-    elif study.has_too_few_units:
-        cause = f"That may only be because the rows come in few {name_units(study.plan)}."
-    elif study.plan.trial and study.plan.trial.is_clear:
-        cause = f"What the features say does not carry over to new {name_units(study.plan)}."
-    return (
-        f"The model cannot be told from one that only guesses: the classes' mean accuracy is "
-        f"{recall.mean():.1%}, where chance gives {1 / len(recall):.1%}. {cause}"
-    )
-
-
-def _question_predictions(study: Study) -> str:
-    """Question predictions for the training rows that are far better than the forecast's.
-
-    A better model may lead by as much, so the alarm only asks.
-    """
-    plan, own = study.plan, study.outcome
-    # Where the report has found what ties the rows, the plan's own alarm asks this.
-    if plan.keeps_blocks or plan.is_on_test or (plan.trial and plan.trial.is_clear):
-        return ""
-    forecast = study.subject.forecast
-    if own.recall.mean() - forecast.recall.mean() < WIDE_LEAD:
-        return ""
-    opening = f"The mean accuracy of {study.predictor.name} is {own.recall.mean():.0%}, and that of"
-    if plan.training.groups is not None and plan.trial is None:
-        return (
-            f"{opening} a forecast for new groups {forecast.recall.mean():.0%}. Unless the model's "
-            "folds kept each group together, its figures are too good."
-        )
-    share = _FEWEST_TABLE_ERRORS if plan.training.kind == "table" else _FEWEST_OTHER_ERRORS
-    if np.mean(~own.is_right) >= share * np.mean(~forecast.is_right):
-        return ""
-    return (
-        f"{opening} the forecast {forecast.recall.mean():.0%}. Unless each prediction is from a "
-        "model that was not trained on the row, its figures are too good."
-    )
-
-
-def _leak(leak: Leak) -> str:
-    """Say what the columns decide. No cell is quoted, as it may be private."""
-    is_one = len(leak.columns) == 1
-    names = name_some(leak.columns, _MOST_LEAKS)
-    verb, what = ("narrow", "down the label") if len(leak.labels) > 1 else ("decide", "the label")
-    subject = f"The column {names} {verb}s" if is_one else f"The columns {names} together {verb}"
-    # Rounded down, so that 100% means every row.
-    share, accuracy = (f"{int(100 * figure)}%" for figure in (leak.share, leak.accuracy))
-    if leak.labels:
-        state = {
-            Way.FILLED: "is filled",
-            Way.EMPTY: "is empty",
-            Way.NONZERO: "is not zero",
-            Way.UNUSUAL: "departs from its usual value",
-        }.get(leak.way, "has certain values")
-        evidence = (
-            f"for {share} of the rows of {name_some(leak.labels, _MOST_LEAKS)}. Of the held-out "
-            f"rows in which {'it' if is_one else 'any of them'} {state}, {accuracy} belong there"
-        )
-    else:
-        source = "its value alone" if is_one else "their difference"
-        rows = "" if leak.share == 1 else f" for {share} of the rows"
-        evidence = f"by {source}{rows}, with a mean accuracy of {accuracy} on held-out rows"
-    is_it, it = ("Is it", "it") if is_one else ("Are they", "them")
-    return (
-        f"{subject} {what} {evidence}. {is_it} known in time to be used? If not, the figures "
-        f"below are too good: drop {it} (--drop) and run again."
-    )

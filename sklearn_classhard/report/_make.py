@@ -18,7 +18,8 @@ from .._training import choose_seed
 from .._utils import Rows
 from ..analysis import Analysis
 from ..datasets import Source, make_dataset
-from ._findings import write_alarms, write_findings
+from ._alarms import write_alarms
+from ._findings import write_findings
 from ._originals import link_originals, list_originals
 from ._page import render
 from ._page_data import collect_page_data

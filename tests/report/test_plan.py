@@ -178,7 +178,7 @@ def test_numbers_that_name_rows_and_classes_are_saved_in_full():
 
 
 @pytest.mark.parametrize(
-    "search", ["report._study.find_leaks", "_evaluation._plan.find_dependence"]
+    "search", ["report._study.find_leaks", "_evaluation._planning.find_dependence"]
 )
 def test_a_search_that_fails_does_not_pass_for_one_that_found_nothing(search, monkeypatch):
     monkeypatch.setattr(f"sklearn_classhard.{search}", lambda *_: 1 / 0)
