@@ -4,7 +4,7 @@ Such a row lies on the line between two rows of its class, as exactly as its val
 Where rows lie on lines by chance, even more of them just miss one, and that calibrates the test.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -94,7 +94,7 @@ def _find_parents(X: Rows, rows: Ints, codes: Ints) -> Ints:
         return parents
     for code in np.flatnonzero(np.bincount(codes) > _HITS_PER_MISS):
         members = np.flatnonzero(codes == code)
-        found = _search_class(points.take(members))
+        found = _search_class(_coarsen(points.take(members)))
         parents[members] = np.where(found < 0, -1, members[found])
     return parents
 
@@ -149,6 +149,17 @@ def _find_steps(values: Floats) -> Floats:
     # Round-off parts values that were meant to be equal.
     smallest = np.where(gaps > 1e-12 * sizes, gaps, sizes).min(axis=0, initial=np.inf)
     return np.minimum(smallest, sizes)
+
+
+def _coarsen(points: LinePoints) -> LinePoints:
+    """Count one class's cells in its own steps, in the columns that keep to those.
+
+    Another class's made-up fractions would make its whole numbers seem exact.
+    """
+    cells = points.cells / _find_steps(points.cells).clip(min=1)
+    offsets = cells - cells.min(axis=0)
+    is_on_grid = np.all(np.abs(offsets - offsets.round()) < 0.01, axis=0)
+    return replace(points, cells=np.where(is_on_grid, cells, points.cells))
 
 
 def _search_class(points: LinePoints) -> Ints:

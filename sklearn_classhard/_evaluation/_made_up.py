@@ -13,6 +13,7 @@ from .._utils import Ints
 _FEWEST_APPENDED, _N_CANDIDATES, _N_SCREENED = 25, 12, 300
 # Most appended rows must lie on a line, and far more of them than chance puts there.
 _LEAST_SHARE, _LEAST_RATIO = 0.5, 3
+_NEARLY_ALL = 0.9  # if their values give so many away, the order is not needed
 
 
 def find_made_up(data: LabeledData) -> tuple[Ints, bool]:
@@ -28,7 +29,7 @@ def find_made_up(data: LabeledData) -> tuple[Ints, bool]:
         appended = np.flatnonzero(is_new & (data.codes == code))
         if points is None or len(appended) < _FEWEST_APPENDED or len(originals) < 3:
             continue
-        if np.mean(parents[appended, 0] >= 0) < _LEAST_SHARE:
+        if np.mean(parents[appended, 0] >= 0) < _NEARLY_ALL:
             traced[appended] = _trace(points, originals, appended, parents[appended])
     return traced, not np.array_equal(traced, parents)
 
@@ -70,7 +71,7 @@ def _trace(points: LinePoints, originals: Ints, appended: Ints, otherwise: Ints)
         return otherwise
     ends, candidates = find_ends(points, appended)
     # A row that shows no line was made right beside a parent.
-    return np.where(ends < 0, candidates[:, :2], ends)
+    return np.where(otherwise >= 0, otherwise, np.where(ends < 0, candidates[:, :2], ends))
 
 
 def _mix_cells(points: LinePoints, rows: Ints) -> LinePoints:

@@ -37,7 +37,13 @@ def find_versions(rows: Dataset, data: LabeledData) -> Versions | None:
     first, places = np.nonzero(agrees[:, :n_versions])
     second = nearest[first, places]
     is_mutual = (nearest[second] == first[:, None]).any(axis=1)
-    groups = link(len(data), distinct[first[is_mutual]], distinct[second[is_mutual]])
+    first, second = distinct[first[is_mutual]], distinct[second[is_mutual]]
+    # Who keeps a column that these rows share has said that they may vouch for each other.
+    for name in rows.choices.keep:
+        cells = rows.with_matrix_as_columns().table[name].astype(str).to_numpy()
+        if 2 * np.sum(cells[first] == cells[second]) > len(first):
+            return None
+    groups = link(len(data), first, second)
     groups = pd.factorize(groups[data.representatives])[0]
     if not can_be_held_out(groups, data, _FEWEST_GROUPS):
         return None

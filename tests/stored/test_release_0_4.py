@@ -127,7 +127,9 @@ def test_a_run_that_is_refused_for_its_seed_alone_says_so_and_is_not_migrated(tm
 
 
 def test_found_groups_are_recovered_without_the_search(tmp_path, monkeypatch):
-    monkeypatch.setattr("sklearn_classhard._evaluation._plan.find_dependence", lambda *args: None)
+    monkeypatch.setattr(
+        "sklearn_classhard._evaluation._planning.find_dependence", lambda *args: None
+    )
     report = run("found_groups", tmp_path, checkpoint=copy_run("found_groups", tmp_path))
     assert accuracies(report) == expected("found_groups", 1)
 
