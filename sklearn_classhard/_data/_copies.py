@@ -19,6 +19,7 @@ from ._validation import to_dense
 # Wider rows are taken never to be equal by chance, unless few of their cells are set.
 _MOST_COLUMNS, _MOST_SET_CELLS = 256, 32
 _FEWEST_FOR_A_PATTERN = 12
+_MOST_CHANCE_RATIO = 3
 
 
 def find_copies(X: Rows, keys: NDArray[np.uint64], order: Ints, codes: Ints) -> Ints:
@@ -178,8 +179,19 @@ def _find_copied_values(levels: list[Ints], values: Ints, codes: Ints) -> NDArra
     n_repeated = np.bincount(pair_codes, pair_counts > 1)
     share_elsewhere = (n_repeated.sum() - n_repeated) / np.maximum(1, len(pairs) - n_distinct)
     class_hash = _hash_columns([pair_codes], seed=1)[0]
-    within_class = _has_near_miss([column[pair_values] for column in hashes], class_hash)
-    has_copies = _exceeds(n_repeated, np.bincount(pair_codes, within_class))
+    within_class = _count_near_misses([column[pair_values] for column in hashes], class_hash)
+    has_copies = _exceeds(n_repeated, np.bincount(pair_codes, within_class > 0))
+    # Where nearly every row has a near miss, the class with most distinct rows shows how many
+    # repeats chance makes for each.
+    n_misses = np.bincount(pair_codes, within_class)
+    plain = np.lexsort([n_misses, n_repeated, -n_distinct])[0]
+    by_chance = (n_repeated[plain] + 1) * (n_misses + 1) / (n_misses[plain] + 1)
+    has_copies |= _exceeds(n_repeated, _MOST_CHANCE_RATIO * by_chance)
+    # Those others may have been oversampled too, but hardly the one with most distinct rows.
+    is_other = np.arange(len(n_distinct)) != plain
+    share_elsewhere[is_other] = share_elsewhere[is_other].clip(
+        max=n_repeated[plain] / n_distinct[plain]
+    )
     has_copies &= (n_repeated > 2 * share_elsewhere * n_distinct) & (
         n_repeated >= _FEWEST_FOR_A_PATTERN
     )
@@ -187,7 +199,7 @@ def _find_copied_values(levels: list[Ints], values: Ints, codes: Ints) -> NDArra
     shares = (np.bincount(column, counts) / len(values) for column in levels)
     is_crowded = len(values) * np.prod([np.sum(share**2) for share in shares]) > 0.25
     if not is_crowded:
-        anywhere = _has_near_miss(hashes, np.uint64(0))[pair_values]
+        anywhere = _count_near_misses(hashes, np.uint64(0))[pair_values] > 0
         expected = np.maximum(np.bincount(pair_codes, anywhere), n_distinct * anywhere.mean())
         has_copies |= _exceeds(np.bincount(pair_codes, counts[pair_values] > 1), expected)
     return np.bincount(pair_values, has_copies[pair_codes]) > 0
@@ -203,9 +215,12 @@ def _hash_columns(levels: list[Ints], seed: int = 0) -> list[NDArray[np.uint64]]
     return [rng.integers(2**64, size=c.max() + 1, dtype=np.uint64)[c] for c in levels]
 
 
-def _has_near_miss(
+def _count_near_misses(
     hashes: list[NDArray[np.uint64]], fixed: NDArray[np.uint64] | np.uint64
-) -> Marks:
-    """Mark the rows from which another, with the same `fixed` part, differs in just one column."""
-    totals = sum(hashes, start=fixed)
-    return np.logical_or.reduce([pd.Index(totals - h).duplicated(keep=False) for h in hashes])
+) -> Ints:
+    """Count, for each row, the others with the same `fixed` part that differ in just one column."""
+    totals, counts = sum(hashes, start=fixed), np.zeros(len(hashes[0]), np.int64)
+    for column in hashes:
+        others = pd.factorize(totals - column)[0]
+        counts += np.bincount(others)[others] - 1
+    return counts

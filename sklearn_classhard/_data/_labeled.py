@@ -184,6 +184,18 @@ class LabeledData:
         """The rows that stand for their copies, in `order`."""
         return self.order[self.representatives[self.order] == self.order]
 
+    @property
+    def stand_ins(self) -> Ints:
+        """For each row, the one that a quick model learns from in its place.
+
+        That is its representative. But a turned or shifted image teaches what its original does
+        not, so an image stands only for equal ones.
+        """
+        if self._images is None:
+            return self.representatives
+        firsts, places = merge_duplicates(self.order, self.keys, self.codes)
+        return firsts[places]
+
     def draw(self, limit: int, seed: int, *, distinct: bool = False) -> Ints:
         """Return the positions of a stratified sample of at most `limit` rows, or distinct rows."""
         if len(self) <= limit and not distinct:

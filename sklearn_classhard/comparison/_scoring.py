@@ -5,8 +5,8 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from .._utils import Ints, count
-from ..datasets import Dataset
+from .._utils import Ints, count, list_values
+from ..datasets import Dataset, Role
 from ._answers import PairedAnswers
 from ._classes import ClassChanges, match_classes
 from ._edited_rows import ADVICE, check_for_twins, find_twins
@@ -17,6 +17,7 @@ from ._version import Version, estimate_training_std, sample_alike
 # What the other rows gain unfairly from each wrong row that is dropped, or is relabelled.
 _OPTIMISM = 0.4, 0.6
 _FEWEST_EDITED = 5
+_MANY_REPEATS = 0.05  # of the rows
 
 
 def score_versions(old: Version, new: Version) -> PairedAnswers:
@@ -38,7 +39,7 @@ def score_versions(old: Version, new: Version) -> PairedAnswers:
         set(classes.rename_new(new.labels)),
         scored_on,
         _count_rows(old, new, matches, classes),
-        [*_describe_samples(old, new), *notes, *classes.describe()],
+        [*_describe_inputs(old, new), *_describe_samples(old, new), *notes, *classes.describe()],
         stds.groupby(classes.rename_old(old.data.classes)).max().to_dict(),
     )
     training, places = _pair_up(old.rows, new.rows, matches)
@@ -62,8 +63,29 @@ def _count_rows(old: Version, new: Version, matches: Ints, classes: ClassChanges
     }
 
 
+def _describe_inputs(old: Version, new: Version) -> list[str]:
+    """Tell of the changes that the counts of rows do not show, or that the forecast ignores."""
+    notes = []
+    before, after = (each.rows.columns(Role.FEATURE, Role.TEXT) for each in (old, new))
+    if dropped := [name for name in before if name not in after]:
+        notes.append(f"The new version lacks the features {list_values(dropped)}.")
+    if added := [name for name in after if name not in before]:
+        notes.append(
+            f"The new version adds the features {list_values(added)}. A gain from those holds only "
+            "if they are known in time to be used."
+        )
+    n_before, n_after = (len(each.data) - each.n_usable for each in (old, new))
+    if abs(n_after - n_before) > _MANY_REPEATS * len(old.data):
+        notes.append(
+            f"The old version has {count(n_before, 'repeated row')}, and the new one {n_after:,}. "
+            "The forecast counts each row once, but repeats may sway another model as class "
+            "weights do."
+        )
+    return notes
+
+
 def _describe_samples(old: Version, new: Version) -> list[str]:
-    if all(version.limit == len(version.data.distinct) for version in (old, new)):
+    if all(version.limit == version.n_usable for version in (old, new)):
         return []
     return [
         f"The models were fitted on samples: {old.limit:,} rows of the old version, and "
@@ -100,9 +122,9 @@ def _allow_for_chosen_rows(found: PairedAnswers) -> None:
         share_relabelled = rows["new_label"][is_changed].notna().mean()
         found.optimism = np.interp(share_relabelled, [0, 1], _OPTIMISM) * surplus / len(rows)
         found.notes.append(
-            "The changed rows are largely ones that the model got wrong. The other rows' labels "
-            f"helped to choose them, which may add up to {100 * found.optimism:.1f} points to a "
-            "change. The intervals allow for that, and test rows would avoid it."
+            "Unusually many of the changed rows are ones that the model got wrong. If the other "
+            f"rows' labels helped to choose them, that may add up to {100 * found.optimism:.1f} "
+            "points to a change. The intervals allow for that, and test rows would avoid it."
         )
 
 

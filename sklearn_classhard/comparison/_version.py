@@ -19,6 +19,8 @@ class Version:
     ----------
     data : LabeledData
         The training rows as the model takes them.
+    n_usable : int
+        The rows that the model would learn from, were there no limit.
     shuffled, limit : ndarray, int
         The model is fitted on at most `limit` rows, from the front of `shuffled`.
     """
@@ -30,7 +32,8 @@ class Version:
         self.forecaster = plan.features.make_forecaster()
         X = self.forecaster._check_rows(plan.training.X, reset=True)
         self.data = plan.training.with_rows(X)
-        self.shuffled, self.limit = self.data.distinct, len(self.data.distinct)
+        self.n_usable = len(np.unique(self.data.stand_ins))
+        self.shuffled, self.limit = self.data.distinct, self.n_usable
 
     @property
     def labels(self) -> NDArray[np.object_]:
@@ -104,9 +107,9 @@ def sample_alike(old: Version, new: Version, matches: Ints) -> None:
 def estimate_training_std(old: Version, new: Version, matches: Ints) -> Floats:
     """Return how much each old class's recall would differ if the rows not shared were as good."""
     in_new = matches[old.model.sample]
-    n_shared = np.isin(new.data.representatives[in_new[in_new >= 0]], new.model.sample).sum()
+    n_shared = np.isin(new.data.stand_ins[in_new[in_new >= 0]], new.model.sample).sum()
     n_old, n_new = len(old.model.sample), len(new.model.sample)
     differing = np.clip((n_old + n_new - 2 * n_shared) / n_old, 0, 2)
     # An outcome's figure is for a model of all rows, and one of a sample varies more.
-    variance_ratio = differing * len(old.data.distinct) / n_old
+    variance_ratio = differing * old.n_usable / n_old
     return Outcome(old.model.proba, old.data).training_std * np.sqrt(variance_ratio)

@@ -155,7 +155,7 @@ class Trials:
         is_dear = np.average(effects, weights=self.data.sizes) < -2 * _LARGER_LOSS
         if is_dear or self._moves_the_problem(helped, effects):
             return None
-        advice = _advise_collecting(training, added, min(learnt, gain), gain)
+        advice = _advise_collecting(training, added, codes[helped], min(learnt, gain), gain)
         code = self.calls.collect(n_rows)
         return Action("collect", advice, helped, effects, gain - low, high - gain, FORECAST, code)
 
@@ -239,11 +239,16 @@ class Trials:
         return helped, np.bincount(codes, change, n_classes) / sizes, margin, margin
 
 
-def _advise_collecting(training: LabeledData, added: Ints, learnt: float, gain: float) -> str:
+def _advise_collecting(
+    training: LabeledData, added: Ints, helped: Ints, learnt: float, gain: float
+) -> str:
     """Say which rows to collect, and how much of the gain really takes new rows."""
     most = np.lexsort([training.class_ranks, -added])[:_MOST_NAMED]
+    which = "above all"
+    if not np.isin(helped, most).any():  # a small class needs few rows, but the gain is its own
+        most[-1], which = helped[0], "among them"
     shares = join(f"{added[c]:,} of {quoted(training.classes[c])}" for c in most if added[c])
-    which = f"above all {shares}"
+    which = f"{which} {shares}"
     if np.count_nonzero(added) == 1:
         which = f"all of {quoted(training.classes[most[0]])}"
     source = "" if training.groups is None else " from new groups"

@@ -52,6 +52,22 @@ class Causes:
         return find_better_models(self.subject)
 
     @cached_property
+    def falls(self) -> Floats:
+        """How much worse the forecast serves each class's test rows, or 0 if not clearly."""
+        return find_falls(self.subject)
+
+    @cached_property
+    def is_suspect(self) -> Marks:
+        """Marks the suspect rows. Those of a shifted class are no evidence against the others."""
+        if not self.falls.any():
+            return self.subject.is_suspect
+        is_suspect = self.subject.is_suspect & (self.falls > 0)[self.subject.data.codes]
+        if np.sum(self.falls == 0) >= 2:
+            verdicts = self.subject.judge_labels_of(np.flatnonzero(self.falls == 0))
+            is_suspect[verdicts.index] = verdicts["suspect"]
+        return is_suspect
+
+    @cached_property
     def misled(self) -> Floats:
         """The share of each class's rows that fail because of suspect training labels."""
         return find_misled(self.subject)
@@ -59,7 +75,10 @@ class Causes:
     @cached_property
     def subgroups(self) -> list[Slice]:
         """The slices of single classes that are more than a part of an overlap."""
-        return [each for each in self.slices if each.code is not None and self._is_apart(each)]
+        of_one_class = [each for each in self.slices if each.code is not None]
+        # A handful of training rows cannot cover a class, so it is bound to fail in some part.
+        is_covered = self.n_originals >= _ROWS_TO_SHOW_OVERLAP
+        return [each for each in of_one_class if is_covered[each.code] and self._is_apart(each)]
 
     @cached_property
     def has_few_groups(self) -> Marks:
@@ -116,7 +135,7 @@ class Causes:
             return taken
 
         parts = {"few_rows": take(self.errors * self.has_few_groups)}
-        parts["shift"] = take(find_falls(subject))
+        parts["shift"] = take(self.falls)
         parts["model"] = take(self.better_models.gains)
         outside, noise = self._count_errors_outside_subgroups()
         parts["subgroup"] = take(self.errors - outside)
@@ -179,7 +198,8 @@ class Causes:
         if found.faces_rival or found.kind != "features":
             return not found.faces_rival
         data, is_right = self.subject.data, self.subject.outcome.is_right
-        is_outside = (data.codes == found.code) & ~np.isin(data.representatives, found.rows)
+        is_outside = data.codes == found.code
+        is_outside[found.members] = False
         return bool(np.mean(~is_right[is_outside]) <= _MOST_ERROR_OUTSIDE)
 
     def _choose_largest(self) -> NDArray[np.str_]:
@@ -202,12 +222,14 @@ class Causes:
 
     def _count_errors_outside_subgroups(self) -> tuple[Floats, Floats]:
         """Return each class's error rate outside its subgroups, and that of the suspects there."""
-        data, is_suspect = self.subject.data, self.subject.is_suspect
+        data, is_suspect = self.subject.data, self.is_suspect
         is_inside = np.zeros(len(data), bool)
         for each in self.subgroups:
             is_cluster = each.kind == "cluster"
-            is_inside[each.rows[~is_suspect[each.rows]] if is_cluster else each.rows] = True
-        is_outside = ~is_inside[data.representatives]
+            is_inside[each.members[~is_suspect[each.members]] if is_cluster else each.members] = (
+                True
+            )
+        is_outside = ~is_inside
         fails = ~self.subject.outcome.is_right & is_outside
         n_outside = np.maximum(1, np.bincount(data.codes, is_outside))
         n_errors, n_suspects = (np.bincount(data.codes, f) for f in (fails, fails & is_suspect))

@@ -237,7 +237,7 @@ def fit_curves(subject: Subject) -> LearningCurves:
     shares = np.array([*widths, n_folds - 1]) / n_folds
     slopes, slope_stds, common_std = _fit_slopes(shares, misses[:, 1], codes, blocks)
     # The forecast may have been fitted on a sample, and the slope flattens beyond that.
-    slopes = slopes * _FLATTENING ** np.log2(sizes / sampled)
+    slopes = slopes * _FLATTENING ** np.log2(np.maximum(1, sizes / sampled))
 
     out_of_fold = 1 - trained.recall.to_numpy() + _LEAST_ERROR
     errors = 1 - trained.recall.to_numpy()

@@ -91,7 +91,8 @@ class _Explanation:
         subject = self.causes.subject
         fails = (subject.data.codes == self.code) & ~self.outcome.is_right
         misled = self.causes.misled[self.code]
-        if misled > np.sum(fails & subject.is_suspect) / subject.data.sizes[self.code]:
+        n_suspects = np.sum(fails & self.causes.is_suspect)
+        if misled > n_suspects / subject.data.sizes[self.code]:
             return (
                 f"The forecast finds {100 * misled:.0f} points more of it if it is fitted "
                 "without the rows whose labels are suspect.",
@@ -99,7 +100,7 @@ class _Explanation:
             )
         change = "" if subject.held_out is None else "a change since training, "
         return (
-            f"{np.sum(fails & subject.is_suspect):,} of its {count(fails.sum(), 'error')} are rows "
+            f"{n_suspects:,} of its {count(fails.sum(), 'error')} are rows "
             f"that look more like another class. They are wrong labels, {change}or outcomes that "
             "come by chance or by something that the models do not see; the data cannot tell "
             "which.",
@@ -126,8 +127,7 @@ class _Explanation:
         return text, f"Look at the rows of {self.label} {first.where}."
 
     def _name(self, found: Slice) -> str:
-        n_members = np.isin(self.causes.subject.data.representatives, found.rows).sum()
-        return name_slice(len(found.rows), n_members, found.where)
+        return name_slice(len(found.rows), len(found.members), found.where)
 
     def model(self) -> tuple[str, str]:
         contest, model = self.causes.better_models.contests[self.code], self.causes.subject.model

@@ -6,9 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
 
-from .._data import LabeledData
+from .._data import LabeledData, renumber
 from .._outcomes import Outcome
 from .._utils import Ints, Marks, Matrix
 from ._conditions import RuleColumn, rule_columns
@@ -39,8 +38,8 @@ class Slice:
         What they have in common: by itself, and as the words that complete "the rows ...".
     kind : {"metadata", "features", "cluster"}
         A rule is on "features" if the model sees any of what it names.
-    rows, examples : ndarray
-        The positions of the distinct rows, and of a few typical ones.
+    rows, members, examples : ndarray
+        The positions of the distinct rows, of all that they stand for, and of a few typical ones.
     recall_inside, recall_outside : float
         Their recall, and that of the other rows of the same classes in the same proportions.
     faces_rival : bool
@@ -54,6 +53,7 @@ class Slice:
     where: str
     kind: str
     rows: Ints
+    members: Ints
     examples: Ints
     recall_inside: float
     recall_outside: float
@@ -83,9 +83,6 @@ class SliceSearch:
         labels = [None if each.code is None else data.classes[each.code] for each in slices]
         # Beside a missing label, pandas would make floats of integers.
         is_mixed = any(each.code is None for each in slices)
-        # Each distinct row, with all the rows that it stands for.
-        cells = np.ones(len(data), bool), (data.representatives, np.arange(len(data)))
-        copies = sparse.csr_array(cells, (len(data), len(data)))
         table = pd.DataFrame(
             [
                 (
@@ -94,7 +91,7 @@ class SliceSearch:
                     len(each.rows),
                     each.recall_inside,
                     each.recall_outside,
-                    np.sort(copies[each.rows].indices).astype(np.int64),
+                    each.members,
                     each.examples,
                     each.where,
                     each.faces_rival,
@@ -140,11 +137,27 @@ def search_slices(
         Seeds the samples of large classes.
     """
     columns = [] if metadata is None else rule_columns(metadata, is_feature=False, private=private)
+    categories = [column for column in readable.columns if not column.is_ordered]
+    data = _part_copies(data, columns + categories)
     searcher = _Searcher(data, outcome, readable, columns, is_suspect, embed, seed)
     slices = [each for code in searcher.failing for each in searcher.search(code)]
     slices += searcher.search(None)
     slices.sort(key=lambda each: (each.faces_rival, -each.evidence))
     return SliceSearch(slices, searcher.is_searched, data)
+
+
+def _part_copies(data: LabeledData, columns: list[RuleColumn]) -> LabeledData:
+    """Count copies apart if they differ in some columns, as the labels of several people do.
+
+    Otherwise one of them would speak for all, with its own cells. They stay in one block.
+    """
+    if not columns or len(data.distinct) == len(data):
+        return data
+    cells = np.column_stack([data.copies, *(np.nan_to_num(c.numbers, nan=-1) for c in columns)])
+    copies = renumber(np.unique(cells, axis=0, return_inverse=True)[1], data.order)
+    if copies.max() == data.copies.max():
+        return data
+    return data.with_groups(data.blocks).with_structure(data.order, data.class_ranks, copies)
 
 
 class _Finding(NamedTuple):
@@ -294,6 +307,7 @@ class _Searcher:
             *candidate.describe(),
             candidate.kind,
             rows[inside],
+            np.flatnonzero(np.isin(self.data.representatives, rows[inside])),
             examples[~is_right[examples]][:_N_EXAMPLES],
             float(is_right[rows[inside]].mean()),
             float(elsewhere.mean()),

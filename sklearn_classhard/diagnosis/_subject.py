@@ -121,11 +121,16 @@ class Subject:
     @cached_property
     def test_verdicts(self) -> pd.DataFrame:
         """How suspect the label of each scored row is, judging by those rows alone."""
-        n_classes = len(self.data.classes)
-        members = [proba[:, :n_classes] for proba in self.members.values()]
+        return self.judge_labels_of(np.arange(len(self.data.classes)))
+
+    def judge_labels_of(self, codes: Ints) -> pd.DataFrame:
+        """Return the verdicts on the scored rows of some classes, as if there were no others."""
+        rows = np.flatnonzero(np.isin(self.data.codes, codes))
+        views = [self.forecast.proba, *self.members.values()]
         if self.model == USERS_MODEL and self.outcome.is_graded:
-            members.append(self.outcome.proba)
-        return list_suspects(self.forecast.proba, self.data, members=members)
+            views.append(self.outcome.proba)
+        proba, *members = (each[np.ix_(rows, codes)] for each in views)
+        return list_suspects(proba, self.data.take(rows), members=members).set_axis(rows)
 
     def embed(self, rows: Ints) -> Matrix:
         """Return the forecast's features of some scored rows."""

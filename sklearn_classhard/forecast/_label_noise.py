@@ -65,9 +65,11 @@ def estimate_noise(disputes: Disputes, row_weight: float = 1.0) -> LabelNoise:
     clean = np.array([disputes.log_likelihoods(strays, each) for each in _WIDENINGS])
     noisy, clean = row_weight * noisy, row_weight * (clean + _MISFIT_PER_DISPUTE * disputes.sizes)
 
-    by_rate = noisy.sum(axis=2).max(axis=0)
-    is_plausible = by_rate >= by_rate.max() - _CLEAR
-    most_share = _bound_share(disputes, shares[is_plausible][-1] @ disputes.sizes)
+    # Wrong labels may have one rate in all pairs, or keep to any one pair.
+    by_rate, by_own_rate = noisy.sum(axis=2).max(axis=0), noisy.max(axis=0)
+    in_all = shares[by_rate >= by_rate.max() - _CLEAR][-1] @ disputes.sizes
+    in_each = np.max(shares * (by_own_rate >= by_own_rate.max(axis=0) - _CLEAR), axis=0)
+    most_share = _bound_share(disputes, in_all, in_each * disputes.sizes)
 
     def show_noise(pairs: Marks) -> bool:
         return bool(noisy[..., pairs].sum(2).max() - clean[..., pairs].sum(2).max() > _CLEAR)
@@ -104,13 +106,17 @@ def _list_swaps(rates: Floats) -> Floats | None:
     return (rates + floor).round(12) if is_spared.mean() >= _LEAST_SPARED else None
 
 
-def _bound_share(disputes: Disputes, most_disputed: float) -> float:
-    """Return the largest share of wrong labels, with those that the model would not dispute."""
+def _bound_share(disputes: Disputes, in_all: float, in_each: Floats) -> float:
+    """Return the largest share of wrong labels, with those that the model would not dispute.
+
+    The most disputes that could be wrong labels are given for all pairs together, and each alone.
+    """
     sizes, agreed = disputes.counts.sum(axis=0), disputes.counts.diagonal()
     # A class that the model mostly misses could have lost as many rows again, unseen.
     is_missed = disputes.is_missed
-    recall = np.mean(agreed[~is_missed] / sizes[~is_missed])
-    return min(1.0, float((most_disputed / recall + sizes[is_missed].sum()) / sizes.sum()))
+    recalls = np.maximum(agreed / sizes, 0.5)
+    most = max(in_all / recalls[~is_missed].mean(), np.max(in_each / recalls[disputes.predicted]))
+    return min(1.0, float((most + sizes[is_missed].sum()) / sizes.sum()))
 
 
 def _fit_rates(disputes: Disputes, of_placements: Floats) -> tuple[Floats, Floats, float]:

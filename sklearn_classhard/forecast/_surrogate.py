@@ -80,12 +80,16 @@ class Surrogate:
         fold_of_row = None if data.folds is None else data.folds.fold_of_row
         labels = self.ranks[data.codes]
         # One row stands for all its copies, so that repeating a row changes nothing.
-        distinct = data.distinct
+        stand_ins = data.stand_ins
+        distinct = data.order[stand_ins[data.order] == data.order]
         views = self._fit_table_views(data)
         is_auto = self.max_samples == "auto"
         limit = self.usual_size(data, views) if is_auto else int(self.max_samples)
+        rng = np.random.default_rng(self.seed)
         if shuffled is None:
-            shuffled = np.random.default_rng(self.seed).permutation(distinct)
+            shuffled = rng.permutation(data.distinct)
+        if len(distinct) > len(shuffled):
+            shuffled = _list_versions_in_turns(data, shuffled, rng.permutation(distinct))
         drawn = draw_by_class(shuffled, labels, limit)
         self.sample, self.folds = sample, folds = self._fold(
             drawn, labels, data.blocks, fold_of_row
@@ -117,10 +121,10 @@ class Surrogate:
         shape = len(data), len(data.classes)
         answers: dict[str, Floats] = {name: np.empty(shape) for name in self.panel.members}
         self._fill(answers, inputs, rest, rest_folds)
-        copies = np.flatnonzero(data.representatives != np.arange(len(data)))
+        copies = np.flatnonzero(stand_ins != np.arange(len(data)))
         for name, proba in answers.items():
             proba[sample] = self.panel.members[name].held_out
-            proba[copies] = proba[data.representatives[copies]]
+            proba[copies] = proba[stand_ins[copies]]
             answers[name] = pool_duplicates(proba, data.keys, data.codes, copy=False)
         self.proba, self.members = self._conclude(answers)
         self.held_out_members: dict[str, Floats] = {}
@@ -230,3 +234,10 @@ class Surrogate:
             return np.empty(0, np.int64)
         held_out.check_leaves_every_class()
         return np.flatnonzero(np.isin(data.copies[self.sample], data.copies[held_out.leaks]))
+
+
+def _list_versions_in_turns(data: LabeledData, originals: Ints, versions: Ints) -> Ints:
+    """Put one of the `versions` of each of some distinct rows first, then a second, and so on."""
+    places = pd.Index(originals).get_indexer(data.representatives[versions])
+    turns = pd.Series(places).groupby(places).cumcount()
+    return versions[np.lexsort([places, turns])]

@@ -3,10 +3,11 @@
 import numpy as np
 import pandas as pd
 import pytest
-from imblearn.over_sampling import RandomOverSampler
+from imblearn.over_sampling import SMOTE, RandomOverSampler
+from scipy.ndimage import zoom
 from scipy.signal import lfilter
 from scipy.special import expit
-from sklearn.datasets import load_iris
+from sklearn.datasets import load_digits, load_iris
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression
@@ -21,7 +22,16 @@ from sklearn.model_selection import (
 )
 from sklearn.tree import DecisionTreeClassifier
 
-from sklearn_classhard import ClassBiasForecaster, RecallBalancer, make_report, suspect_labels
+from sklearn_classhard import (
+    ClassBiasForecaster,
+    ClassDiagnosis,
+    RecallBalancer,
+    compare,
+    make_report,
+    suspect_labels,
+)
+from sklearn_classhard._data import LabeledData, find_interpolated
+from sklearn_classhard.forecast import judge_labels
 
 pytestmark = pytest.mark.usefixtures("without_maps")
 
@@ -145,3 +155,86 @@ def test_a_decision_function_is_read_as_logits():
     scores = cross_val_predict(LogisticRegression(), X, y, method="decision_function")
     found, expected = (make_report(X, y, predictions=each) for each in (scores, expit(scores)))
     pd.testing.assert_frame_equal(found.classes, expected.classes)
+
+
+def test_the_forecast_learns_from_each_pose_of_an_image():
+    X, y = load_digits(return_X_y=True)
+    images = zoom(X.reshape(-1, 8, 8), (1, 3, 3), order=1)
+    images += np.random.default_rng(0).normal(size=images.shape)
+    posed = np.concatenate([np.rot90(images[:200], turns, (1, 2)) for turns in range(4)])
+    labels, test = np.tile(y[:200], 4), (images[1000:1400], y[1000:1400])
+    assert len(LabeledData(posed, labels).distinct) < 400
+    plain = ClassBiasForecaster().fit(images[:200], y[:200], *test).class_accuracy_
+    augmented = ClassBiasForecaster().fit(posed, labels, *test).class_accuracy_
+    assert augmented.mean() > plain.mean() - 0.15
+
+
+@pytest.mark.parametrize("shares", [(0.7, 0.3), (0.5, 0.25, 0.25)])
+def test_oversampling_is_seen_in_a_table_whose_rows_all_have_near_misses(shares):
+    X, y = gaussians(1500, shares)
+    X = np.round(X[:, :3] * [2, 4, 40])
+    assert len(LabeledData(X, y).distinct) == len(y)
+    assert len(LabeledData(*RandomOverSampler(random_state=0).fit_resample(X, y)).distinct) <= 1500
+
+
+@pytest.mark.parametrize("error_rates", [(0.1, 0.1, 0.1), (0, 0, 0.4)])
+def test_a_slice_by_annotator_counts_all_the_annotators_rows(error_rates):
+    X, truth = gaussians(500, (0.5, 0.5), gap=5)
+    is_wrong = np.random.default_rng(1).random((3, 500)) < np.c_[list(error_rates)]
+    annotators = pd.DataFrame({"annotator": np.repeat(list("ABC"), 500)})
+    y = (truth ^ is_wrong).ravel()
+    slices = ClassDiagnosis().fit(np.tile(X, (3, 1)), y, metadata=annotators).slices_
+    by_annotator = slices[slices["kind"] == "metadata"]
+    assert set(by_annotator["rule"]) == ({"annotator = C"} if error_rates[0] == 0 else set())
+    assert by_annotator["recall_inside"].between(0.5, 0.7).all()
+
+
+def test_a_class_with_a_handful_of_training_rows_has_too_few_and_no_subgroup():
+    (X, y), (X_val, y_val) = (gaussians(1500, [1 / 3] * 3, 3, seed) for seed in (0, 1))
+    for rows, labels in ((X, y), (X_val, y_val)):
+        rows[labels == 2, 3] *= 4
+    is_kept = (y != 2) | (np.cumsum(y == 2) <= 8)
+    causes = ClassDiagnosis().fit(X[is_kept], y[is_kept], X_val=X_val, y_val=y_val).causes_
+    assert causes.at[2, "few_rows"] > 0.25
+    assert causes.at[2, "subgroup"] == 0
+
+
+def test_one_shifted_class_gives_the_others_no_wrong_labels():
+    (X, y), (X_val, y_val) = (gaussians(2000, [0.2] * 5, 3, seed) for seed in (0, 1))
+    for rows, labels in ((X, y), (X_val, y_val)):
+        rows[labels >= 3] += 9 * np.eye(6)[labels[labels >= 3]]
+    moved = np.flatnonzero(y_val == 0)
+    X_val[moved, 0] -= 3
+    X_val[moved, 3 + np.arange(len(moved)) % 2] += 12
+    causes = ClassDiagnosis().fit(X, y, X_val=X_val, y_val=y_val).causes_
+    assert causes.at[0, "cause"] == "shift"
+    assert not causes["label_noise"].drop(0).any()
+
+
+def test_the_bound_on_wrong_labels_allows_for_all_of_them_being_in_one_pair():
+    X, truth = gaussians(1600, [1 / 8] * 8, gap=6)
+    y = np.where((truth == 0) & (np.random.default_rng(1).random(1600) < 0.35), 1, truth)
+    verdicts = judge_labels(ClassBiasForecaster().fit(X, y).proba_, LabeledData(X, y))
+    assert verdicts.most_share >= 0.8 * np.mean(y != truth)
+
+
+def test_a_comparison_tells_of_changed_columns_and_of_repeated_rows():
+    X, y = gaussians(400)
+    old = pd.DataFrame(X).add_prefix("x")
+    assert "x1" not in str(compare((old, y), (old, y)))
+    text = " ".join(
+        str(compare((old, y), (old.drop(columns="x1").assign(new=y + X[:, 1]), y))).split()
+    )
+    assert "lacks the features 'x1'" in text
+    assert "adds the features 'new'" in text
+    oversampled = RandomOverSampler(random_state=0).fit_resample(old, y)
+    assert "counts each row once" in " ".join(str(compare((old, y), oversampled)).split())
+
+
+def test_one_classs_made_up_fractions_put_no_whole_numbers_of_another_on_lines():
+    rng = np.random.default_rng(0)
+    y = np.repeat([0, 1], [1900, 700])
+    fees = np.where(rng.random(2600) < 0.3, rng.normal(400, 8, 2600), rng.uniform(500, 2300, 2600))
+    X = np.c_[rng.integers(1, 73, 2600), fees.round() / 20]
+    parents = find_interpolated(LabeledData(*SMOTE(random_state=0).fit_resample(X, y)))
+    assert (parents[:1900] < 0).all()
