@@ -9,7 +9,7 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy import sparse
 from scipy.optimize import linear_sum_assignment
-from scipy.special import expit, softmax
+from scipy.special import softmax
 
 from .._utils import (
     Floats,
@@ -170,8 +170,6 @@ def _add_other_class(proba: Rows, classes: NDArray[np.generic]) -> Rows:
     column = pd.DataFrame(proba).iloc[:, 0]
     named = _find_named_class(column.name, classes) if isinstance(column.name, str) else None
     values = check_numbers(column.to_frame())[:, 0]
-    if np.any(values < 0):  # a decision function, whose border is at 0
-        values = expit(values)
     if named is None:
         return np.column_stack([1 - values, values])
     return pd.DataFrame({classes[named]: values, classes[1 - named]: 1 - values})

@@ -66,8 +66,12 @@ def describe_units(plan: EvaluationPlan) -> str:
     groups = data.groups
     if groups is None:
         return ""
-    units = "groups" if rows.times is None else "stretches of neighbouring rows"
-    return f"The intervals count the {groups.max() + 1:,} {units}, and not the rows."
+    are_groups = rows.groups is not None if plan.is_on_test else rows.times is None
+    units = "groups" if are_groups else "stretches of neighbouring rows"
+    n_units = len(np.unique(groups[plan.scored]))
+    if n_units == len(plan.scored):
+        return ""
+    return f"The intervals count the {n_units:,} {units}, and not the rows."
 
 
 def name_units(plan: EvaluationPlan) -> str:
@@ -102,7 +106,7 @@ def _tell_of_trial(plan: EvaluationPlan) -> str:
     opening = f"Rows {which} vouch for each other."
     if plan.ties.places is None and plan.training.groups is not None:
         units, is_kept = "new groups", plan.keeps_blocks
-        groups = f"{plan.training.groups.max() + 1:,} groups {which}"
+        groups = f"{len(np.unique(plan.training.groups[~plan.ties.is_made_up])):,} groups {which}"
         opening = f"The rows come in {groups}, and those of one group vouch for each other."
     if plan.is_on_test and test and test.is_among_training:
         action = "The test rows lie among the training rows, so the figures below are too good."

@@ -7,6 +7,8 @@ from .._data import HeldOutRows, LabeledData, find_interpolated, stack_rows
 from .._utils import Marks
 from ._stretches import are_interleaved, cut_blocks, place_in_time
 
+_FEWEST_STRETCHES, _FEW_ROWS = 10, 10
+
 
 class TestRows(HeldOutRows):
     """Held-out rows, which know of time and of made-up rows besides groups and copies.
@@ -43,8 +45,10 @@ class TestRows(HeldOutRows):
         self._is_parent = np.isin(n_training + np.arange(len(data)), parents[:n_training])
         self.is_among_training = False
         if times is not None:
-            # As among the training rows, intervals count stretches of time.
-            self.data = data.with_groups(cut_blocks(place_in_time(times[1])))
+            # As among the training rows, intervals count stretches, if the times are fine enough.
+            stretches = cut_blocks(place_in_time(times[1]))
+            if data.groups is None and stretches.max() + 1 >= _FEWEST_STRETCHES:
+                self.data = data.with_groups(stretches)
             self.is_among_training = is_series and are_interleaved(
                 place_in_time(pd.concat(times)), np.arange(len(parents)) >= n_training
             )
@@ -68,5 +72,6 @@ class TestRows(HeldOutRows):
     @property
     def leaves_enough(self) -> bool:
         """Whether a model of the rows that do not vouch for these can stand for one of all rows."""
-        training = self._training
-        return bool(np.all(np.bincount(training.codes, self.leaks) <= training.sizes / 2))
+        n_lost = np.bincount(self._training.codes, super().leaks)  # made-up rows are no loss
+        are_few = n_lost <= np.maximum(self._training.sizes / 2, _FEW_ROWS)
+        return bool(are_few.all()) and not len(self.emptied_classes)

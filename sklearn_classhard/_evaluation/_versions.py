@@ -41,7 +41,8 @@ def find_versions(rows: Dataset, data: LabeledData) -> Versions | None:
     # Who keeps a column that these rows share has said that they may vouch for each other.
     for name in rows.choices.keep:
         cells = rows.with_matrix_as_columns().table[name].astype(str).to_numpy()
-        if 2 * np.sum(cells[first] == cells[second]) > len(first):
+        by_chance = np.sum(pd.Series(cells).value_counts(normalize=True) ** 2)
+        if np.mean(cells[first] == cells[second]) > (1 + by_chance) / 2:
             return None
     groups = link(len(data), first, second)
     groups = pd.factorize(groups[data.representatives])[0]

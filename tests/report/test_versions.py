@@ -78,3 +78,11 @@ def test_groups_that_a_column_gives_come_before_likeness():
     X, y, originals = augmented("table", 4)
     table = pd.DataFrame(X).add_prefix("x").assign(patient=originals // 3)
     assert plan_for(table, y).trial.candidate.column == "patient"
+
+
+@pytest.mark.parametrize("is_shared", [False, True])
+def test_only_keeping_a_column_that_the_versions_share_lets_them_vouch(is_shared):
+    X, y, originals = augmented("table", 3)
+    flags = np.random.default_rng(1).random(len(y)) < 0.02
+    table = pd.DataFrame(X).add_prefix("x").assign(kept=originals if is_shared else flags)
+    assert ("groups" in make_report(table, y, keep=["kept"], quick=True).alarms) != is_shared

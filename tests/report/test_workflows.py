@@ -6,7 +6,6 @@ import pytest
 from imblearn.over_sampling import SMOTE, RandomOverSampler
 from scipy.ndimage import zoom
 from scipy.signal import lfilter
-from scipy.special import expit
 from sklearn.datasets import load_digits, load_iris
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.frozen import FrozenEstimator
@@ -150,11 +149,20 @@ def test_the_advice_asks_for_no_probabilities_that_the_user_never_had():
     assert eval(code, {"report": report}).sum() == 250
 
 
-def test_a_decision_function_is_read_as_logits():
-    X, y = gaussians(400)
-    scores = cross_val_predict(LogisticRegression(), X, y, method="decision_function")
-    found, expected = (make_report(X, y, predictions=each) for each in (scores, expit(scores)))
-    pd.testing.assert_frame_equal(found.classes, expected.classes)
+def test_test_rows_of_one_period_count_as_rows():
+    X, y = gaussians(1300, (0.5, 0.5), gap=3)
+    X = pd.DataFrame(X).add_prefix("x").assign(month=np.arange(1300) // 100)
+    rows = {"X": X[:1200], "y": y[:1200], "X_val": X[1200:], "y_val": y[1200:]}
+    report = make_report(**rows, time="month", quick=True)
+    assert report.classes["accuracy_low"].min() > 0.7
+    assert "stretches" not in report.findings["How sure that is"]
+
+
+def test_a_few_copies_in_a_tiny_class_do_not_cost_the_test_rows():
+    (X, y), (X_val, y_val) = gaussians(400), gaussians(400, seed=1)
+    y[:3], X_val[:2], y_val[:2] = 2, X[:2], 2
+    report = make_report(X, y, X_val=X_val, y_val=y_val, quick=True)
+    assert report.test_samples is not None
 
 
 def test_the_forecast_learns_from_each_pose_of_an_image():
