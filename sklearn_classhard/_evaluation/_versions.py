@@ -38,11 +38,11 @@ def find_versions(rows: Dataset, data: LabeledData) -> Versions | None:
     second = nearest[first, places]
     is_mutual = (nearest[second] == first[:, None]).any(axis=1)
     first, second = distinct[first[is_mutual]], distinct[second[is_mutual]]
-    # Who keeps a column that these rows share has said that they may vouch for each other.
+    # Who keeps a column that could name these groups has said that their rows may vouch.
     for name in rows.choices.keep:
         cells = rows.with_matrix_as_columns().table[name].astype(str).to_numpy()
         by_chance = np.sum(pd.Series(cells).value_counts(normalize=True) ** 2)
-        if np.mean(cells[first] == cells[second]) > (1 + by_chance) / 2:
+        if by_chance < 1 / _FEWEST_GROUPS and np.mean(cells[first] == cells[second]) > 0.5:
             return None
     groups = link(len(data), first, second)
     groups = pd.factorize(groups[data.representatives])[0]
