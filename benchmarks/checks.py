@@ -13,10 +13,10 @@ from claims_sets import SETS
 
 from sklearn_classhard import make_report
 from sklearn_classhard._data import _labeled
-from sklearn_classhard._evaluation import _plan
+from sklearn_classhard._evaluation import _planning
 from sklearn_classhard.report import _study
 
-CHECKS = (_plan, "find_made_up"), (_plan, "find_dependence"), (_study, "find_leaks")
+CHECKS = (_planning, "find_made_up"), (_planning, "find_dependence"), (_study, "find_leaks")
 
 
 class Clock:
