@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from .._evaluation import list_alarms, name_units
+from .._evaluation import list_alarms
 from .._utils import name_some
 from ..datasets import describe_odd_labels
-from ._explanations import give_advice
+from ._guessing import explain_guessing
 from ._leak_rules import Way
 from ._leaks import Leak
 from ._study import WIDE_LEAD, Study
@@ -31,27 +31,7 @@ def write_alarms(study: Study) -> dict[str, str]:
 def _guessing(study: Study) -> str:
     if not study.outcome.only_guesses:
         return ""
-    recall = study.outcome.recall
-    cause = "The features say nothing about the labels, or the rows are too few to show it."
-    if study.only_model_guesses:
-        how = "" if study.forecast_leads else ", but too weakly for the likeliest class to show it"
-        cause = (
-            f"The features do tell the classes apart{how}: the forecast's mean accuracy on the "
-            f"same rows is {study.subject.forecast.recall.mean():.1%}. {give_advice(study)}"
-        )
-    elif study.only_split_guesses:
-        where = "the test rows" if study.plan.is_on_test else "the folds of cv"
-        cause = (
-            "In the usual folds of the training rows, the forecast does beat guessing, with "
-            f"{study.subject.forecast_of_training.recall.mean():.1%}. That does not carry over to "
-            f"{where}, or too few rows are scored to show it."
-        )
-    elif not study.is_real.all():
-        cause = f"{cause} Or the made-up rows hide it, as a model may learn only to know those."
-    elif study.has_too_few_units:
-        cause = f"That may only be because the rows come in few {name_units(study.plan)}."
-    elif study.plan.trial and study.plan.trial.is_clear:
-        cause = f"What the features say does not carry over to new {name_units(study.plan)}."
+    recall, cause = study.outcome.recall, explain_guessing(study).cause
     return (
         f"The model cannot be told from one that only guesses: the classes' mean accuracy is "
         f"{recall.mean():.1%}, where chance gives {1 / len(recall):.1%}. {cause}"
@@ -67,9 +47,9 @@ def question_predictions(study: Study) -> str:
     # Where the report has found what ties the rows, the plan's own alarm asks this.
     if plan.keeps_blocks or plan.is_on_test or (plan.trial and plan.trial.is_clear):
         return ""
-    forecast = study.subject.forecast
-    if own.recall.mean() - forecast.recall.mean() < WIDE_LEAD:
+    if study.lead_over_forecast < WIDE_LEAD:
         return ""
+    forecast = study.subject.forecast
     opening = f"The mean accuracy of {study.predictor.name} is {own.recall.mean():.0%}, and that of"
     if plan.training.groups is not None and plan.trial is None:
         return (

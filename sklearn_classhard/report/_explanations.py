@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .._evaluation import name_units
 from .._utils import in_points, join, name_some, quoted
 from ..datasets import Role, describe_odd_labels, holds_words
 from ..diagnosis import ANSWERS, CAUSES, FEWEST_ROWS, FORECAST, ClassDiagnosis, name_slice
+from ._guessing import explain_guessing
 from ._study import Study
 
 Record = Mapping[Any, Any]  # a row of one of the diagnosis's tables
@@ -68,27 +68,10 @@ def explain_causes(study: Study) -> str:
 
 def give_advice(study: Study) -> str:
     """Number the steps to take."""
-    if study.only_model_guesses:
-        if study.outcome.is_graded or study.forecast_leads:
-            return study.predictor.guessing_hint
-        return "Give the model's probabilities and not its labels, so that thresholds can be tried."
-    if study.only_split_guesses:
-        return (
-            "Check that the scored rows are like those that the model trains on, and that each "
-            "class has enough of both."
-        )
-    if study.outcome.only_guesses and not study.is_real.all():
-        return "Drop the made-up rows, which samples.csv marks, and run again."
-    if study.has_too_few_units:
-        return (
-            f"Collect rows from more {name_units(study.plan)}. More rows from the same ones would "
-            "show little."
-        )
     if study.outcome.only_guesses:
-        advice = "Check that the labels belong to these rows. Then look for better features."
-        if study.plan.trial and study.plan.trial.is_clear:
-            advice = f"Look for features that hold in new {name_units(study.plan)} too."
-        return f"{advice} {_offer_names(study)}".strip()
+        guessing = explain_guessing(study)
+        offer = _offer_names(study) if guessing.wants_features else ""
+        return f"{guessing.advice} {offer}".strip()
     if study.diagnosis is None:
         return _SETTLE_LEAKS if study.leaks else ""
     steps = [

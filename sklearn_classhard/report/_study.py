@@ -132,9 +132,9 @@ class Study:
         return beats_guessing(self.subject.forecast_of_training.proba, self.subject.real_training)
 
     @property
-    def forecast_leads(self) -> bool:
-        """Whether the forecast's likeliest classes are far more often right than the model's."""
-        return bool(self.subject.forecast.recall.mean() - self.outcome.recall.mean() >= WIDE_LEAD)
+    def lead_over_forecast(self) -> float:
+        """By how much the model's mean recall is above the forecast's on the same rows."""
+        return float(self.outcome.recall.mean() - self.subject.forecast.recall.mean())
 
     @cached_property
     def periods(self) -> Periods | None:
