@@ -174,27 +174,10 @@ def _find_copied_values(levels: list[Ints], values: Ints, codes: Ints) -> NDArra
     n_distinct = np.bincount(pair_codes)
     hashes = _hash_columns(levels)
 
-    # A class that was oversampled repeats far more than the others, and near misses in other
-    # classes say nothing about it.
-    n_repeated = np.bincount(pair_codes, pair_counts > 1)
-    share_elsewhere = (n_repeated.sum() - n_repeated) / np.maximum(1, len(pairs) - n_distinct)
+    # Near misses in other classes say nothing about a class that was oversampled.
     class_hash = _hash_columns([pair_codes], seed=1)[0]
     within_class = _count_near_misses([column[pair_values] for column in hashes], class_hash)
-    has_copies = _exceeds(n_repeated, np.bincount(pair_codes, within_class > 0))
-    # Where nearly every row has a near miss, the class with most distinct rows shows how many
-    # repeats chance makes for each.
-    n_misses = np.bincount(pair_codes, within_class)
-    plain = np.lexsort([n_misses, n_repeated, -n_distinct])[0]
-    by_chance = (n_repeated[plain] + 1) * (n_misses + 1) / (n_misses[plain] + 1)
-    has_copies |= _exceeds(n_repeated, _MOST_CHANCE_RATIO * by_chance)
-    # Those others may have been oversampled too, but hardly the one with most distinct rows.
-    is_other = np.arange(len(n_distinct)) != plain
-    share_elsewhere[is_other] = share_elsewhere[is_other].clip(
-        max=n_repeated[plain] / n_distinct[plain]
-    )
-    has_copies &= (n_repeated > 2 * share_elsewhere * n_distinct) & (
-        n_repeated >= _FEWEST_FOR_A_PATTERN
-    )
+    has_copies = _seem_oversampled(pair_codes, pair_counts > 1, within_class)
 
     shares = (np.bincount(column, counts) / len(values) for column in levels)
     is_crowded = len(values) * np.prod([np.sum(share**2) for share in shares]) > 0.25
@@ -203,6 +186,25 @@ def _find_copied_values(levels: list[Ints], values: Ints, codes: Ints) -> NDArra
         expected = np.maximum(np.bincount(pair_codes, anywhere), n_distinct * anywhere.mean())
         has_copies |= _exceeds(np.bincount(pair_codes, counts[pair_values] > 1), expected)
     return np.bincount(pair_values, has_copies[pair_codes]) > 0
+
+
+def _seem_oversampled(codes: Ints, is_repeated: Marks, near_misses: Ints) -> Marks:
+    """Mark the classes whose distinct rows repeat far more than chance and the other classes do."""
+    n_distinct = np.bincount(codes)
+    n_repeated, n_misses = np.bincount(codes, is_repeated), np.bincount(codes, near_misses)
+    # The class with most distinct rows has hardly been oversampled, as any other may have been.
+    plain = np.lexsort([n_misses, n_repeated, -n_distinct])[0]
+
+    is_beyond_chance = _exceeds(n_repeated, np.bincount(codes, near_misses > 0))
+    # Where nearly every row has a near miss, that class shows how many repeats go with each.
+    by_chance = (n_repeated[plain] + 1) * (n_misses + 1) / (n_misses[plain] + 1)
+    is_beyond_chance |= _exceeds(n_repeated, _MOST_CHANCE_RATIO * by_chance)
+
+    elsewhere = (n_repeated.sum() - n_repeated) / np.maximum(1, len(codes) - n_distinct)
+    is_other = np.arange(len(n_distinct)) != plain
+    elsewhere[is_other] = elsewhere[is_other].clip(max=n_repeated[plain] / n_distinct[plain])
+    stands_out = n_repeated > 2 * elsewhere * n_distinct
+    return is_beyond_chance & stands_out & (n_repeated >= _FEWEST_FOR_A_PATTERN)
 
 
 def _exceeds(counts: NDArray[np.number], expected: NDArray[np.number]) -> Marks:

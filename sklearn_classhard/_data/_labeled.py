@@ -185,6 +185,12 @@ class LabeledData:
         return self.order[self.representatives[self.order] == self.order]
 
     @property
+    def unequal(self) -> Ints:
+        """The distinct rows, less those that equal an earlier one by chance or in another class."""
+        rows = self.distinct
+        return rows[~pd.Index(self.keys[rows]).duplicated()]
+
+    @property
     def stand_ins(self) -> Ints:
         """For each row, the one that a quick model learns from in its place.
 

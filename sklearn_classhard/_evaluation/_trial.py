@@ -155,7 +155,7 @@ def _in_stretches(sample: LabeledData, places: Floats) -> LabeledData:
 def _sample_groups(groups: Ints, data: LabeledData, rng: np.random.Generator) -> Ints:
     """Draw a few rows from each of many groups, as single rows would have no group to leak from."""
     # Equal rows would vouch for each other whichever column they share.
-    rows = rng.permutation(data.distinct[~pd.Index(data.keys[data.distinct]).duplicated()])
+    rows = rng.permutation(data.unequal)
     if len(rows) <= TRIAL_ROWS:
         return rows
     numbers = pd.Series(pd.factorize(groups[rows])[0])

@@ -20,7 +20,7 @@ _FEWEST_GROUPS = 8  # of the usual class, as the rate also jumps where a small c
 
 def find_versions(rows: Dataset, data: LabeledData) -> Versions | None:
     """Return the groups of rows that are among each other's nearest, if that rate jumps."""
-    distinct = data.distinct[~pd.Index(data.keys[data.distinct]).duplicated()]
+    distinct = data.unequal
     if data.kind == "images" or len(distinct) < 4 or data.X.shape[1:] == (1,):
         return None
     neighbors, _ = list_nearest(take_rows(rows.inputs, distinct))

@@ -225,10 +225,8 @@ class Causes:
         data, is_suspect = self.subject.data, self.is_suspect
         is_inside = np.zeros(len(data), bool)
         for each in self.subgroups:
-            is_cluster = each.kind == "cluster"
-            is_inside[each.members[~is_suspect[each.members]] if is_cluster else each.members] = (
-                True
-            )
+            rows = each.members
+            is_inside[rows[~is_suspect[rows]] if each.kind == "cluster" else rows] = True
         is_outside = ~is_inside
         fails = ~self.subject.outcome.is_right & is_outside
         n_outside = np.maximum(1, np.bincount(data.codes, is_outside))

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from .._data import LabeledData, renumber
+from .._data import LabeledData, fingerprints, renumber
 from .._outcomes import Outcome
 from .._utils import Ints, Marks, Matrix
 from ._conditions import RuleColumn, rule_columns
@@ -154,7 +154,7 @@ def _part_copies(data: LabeledData, columns: list[RuleColumn]) -> LabeledData:
     if not columns or len(data.distinct) == len(data):
         return data
     cells = np.column_stack([data.copies, *(np.nan_to_num(c.numbers, nan=-1) for c in columns)])
-    copies = renumber(np.unique(cells, axis=0, return_inverse=True)[1], data.order)
+    copies = renumber(fingerprints(cells).view(np.int64), data.order)
     if copies.max() == data.copies.max():
         return data
     return data.with_groups(data.blocks).with_structure(data.order, data.class_ranks, copies)
