@@ -11,6 +11,8 @@ from .._utils import Ints, Rows, list_values
 from ._containers import of_labeled_rows, own_groups, split_dataset
 from ._labeled import Check, LabeledData
 
+_FEW_ROWS = 10
+
 
 class HeldOutRows:
     """Rows that a model is scored on, beside the rows that it is trained on.
@@ -58,6 +60,13 @@ class HeldOutRows:
     def emptied_classes(self) -> NDArray[np.generic]:
         """The classes of which every training row would vouch for a held-out row."""
         return np.delete(self._training.classes, self._training.codes[~self.leaks])
+
+    @property
+    def leaves_enough(self) -> bool:
+        """Whether a model of the rows that do not vouch for these can stand for one of all rows."""
+        n_lost = np.bincount(self._training.codes, self.is_copied | self.shares_group)
+        are_few = n_lost <= np.maximum(self._training.sizes / 2, _FEW_ROWS)
+        return bool(are_few.all()) and not len(self.emptied_classes)
 
     def check_leaves_every_class(self) -> None:
         """Raise unless a model can learn each class without a row that it must not see."""

@@ -7,7 +7,7 @@ from .._data import HeldOutRows, LabeledData, find_interpolated, stack_rows
 from .._utils import Marks
 from ._stretches import are_interleaved, cut_blocks, place_in_time
 
-_FEWEST_STRETCHES, _FEW_ROWS = 10, 10
+_FEWEST_STRETCHES = 10
 
 
 class TestRows(HeldOutRows):
@@ -68,10 +68,3 @@ class TestRows(HeldOutRows):
         """Whether they can tell which class is harder, for a model that is yet to be trained."""
         has_two_classes = len(np.unique(self.data.codes[~self.is_made_up])) >= 2
         return has_two_classes and self.leaves_enough and not self.is_among_training
-
-    @property
-    def leaves_enough(self) -> bool:
-        """Whether a model of the rows that do not vouch for these can stand for one of all rows."""
-        n_lost = np.bincount(self._training.codes, super().leaks)  # made-up rows are no loss
-        are_few = n_lost <= np.maximum(self._training.sizes / 2, _FEW_ROWS)
-        return bool(are_few.all()) and not len(self.emptied_classes)

@@ -15,6 +15,7 @@ from sklearn.utils import Tags, check_scalar
 from sklearn.utils.validation import check_is_fitted
 
 from .._data import (
+    HeldOutRows,
     LabeledData,
     as_held_out,
     as_labeled,
@@ -168,6 +169,7 @@ class ClassDiagnosis(BaseEstimator):
         explained = users = _read_proba(proba, data, y, "proba")
         scored, described = data, _read_metadata(metadata, data, y, "metadata")
         if held_out is not None:
+            _check_leaves_enough(held_out)
             scored = held_out.data
             explained = _read_proba(proba_val, scored, y_val, "proba_val")
             described = _read_metadata(metadata_val, scored, y_val, "metadata_val")
@@ -327,6 +329,15 @@ def _check_sides(name: str, given: object, given_val: object, *, has_test_rows: 
         raise ValueError(f"{name}_val describes the rows of X_val, which is not given.")
     if given is not None and given_val is None and has_test_rows:
         raise ValueError(f"With X_val the test rows are explained, so {name} needs {name}_val.")
+
+
+def _check_leaves_enough(held_out: HeldOutRows) -> None:
+    if not held_out.leaves_enough:
+        raise ValueError(
+            f"{held_out.leaks.sum():,} training rows share a group with a row of X_val, or are "
+            "copies of one. The others are too few to show why a class fails. Split by group, as "
+            "GroupShuffleSplit does, and before you repeat any rows. Or leave X_val out."
+        )
 
 
 def _read_proba(proba: Matrix, data: LabeledData, y: object, name: str) -> Floats | None:

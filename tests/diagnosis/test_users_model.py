@@ -117,6 +117,16 @@ def test_a_class_of_two_training_groups_shows_no_overlap_on_test_rows():
     assert "only 2 groups" in found.causes_.loc[1, "evidence"]
 
 
+def test_a_random_split_of_grouped_rows_is_refused():
+    X, y = gaussians(200, 2, gap=1)
+    groups = np.arange(len(y)) // 8
+    is_test = np.random.default_rng(0).random(len(y)) < 0.3
+    test = {"X_val": X[is_test], "y_val": y[is_test], "groups_val": groups[is_test]}
+    n_shared = np.isin(groups[~is_test], groups[is_test]).sum()
+    with pytest.raises(ValueError, match=f"{n_shared} training rows share a group"):
+        ch.ClassDiagnosis().fit(X[~is_test], y[~is_test], groups=groups[~is_test], **test)
+
+
 def test_two_equally_good_models_differ_by_about_their_standard_error():
     scores = []
     for seed in range(150):
