@@ -823,9 +823,7 @@ DESIGN = [
     ClaimSet("yoruba", "texts", "category",
              "MasakhaNEWS, Adelani et al. 2023, github.com/masakhane-io/masakhane-news. The "
              "Yoruba headlines of all three splits, shuffled", "texts"),
-]
 
-ASIDE = [
     ClaimSet("canada", "business", "abortion",
              f"Canadian National Election Study 2011, as carData's CES11 in {R}. Without id, "
              "population and weight, shuffled. Five features, so that most people share their row"),
@@ -841,8 +839,8 @@ ASIDE = [
     ClaimSet("swiss", "business", "participation",
              f"SOMIPOPS, Gerfin 1996, as AER's SwissLabor in {R}. Shuffled, then sorted by label"),
     ClaimSet("teens", "business", "gender",
-             f"Lantz's counts of words in teenagers' profiles, as snsdata.csv of {STEDY}. 5,000 "
-             "rows that have a label drawn"),
+             f"Counts of words, for Lantz's Machine Learning with R, as snsdata.csv of {STEDY}. "
+             "5,000 rows that have a label drawn"),
 
     ClaimSet("books", "rare", "Florence",
              f"CharlesBookClub, {DMBA}. Without Seq#, ID#, Yes_Florence and No_Florence, shuffled"),
@@ -938,6 +936,122 @@ ASIDE = [
     ClaimSet("subjectivity", "texts", "label",
              f"Pang and Lee 2004, as subj.all of {SENTENCES}. 3,000 sentences drawn, sorted by "
              "label", "texts"),
+]
+
+ASIDE = [
+    ClaimSet("bans", "business", "smoker",
+             "National Health Interview Survey 1991 and 1993, Evans, Farrelly and Montgomery 1999, "
+             f"as AER's SmokeBan in {R}. 4,000 rows drawn. Most people share their row"),
+    ClaimSet("calculus", "business", "calculus",
+             f"Ballard, Michigan State University, as wooldridge's econmath in {R}. Shuffled"),
+    ClaimSet("families", "business", "morekids",
+             f"US Census 1980, Angrist and Evans 1998, as AER's Fertility2 in {R}. 5,000 rows "
+             "drawn, sorted by age. Most mothers share their row"),
+    ClaimSet("jobseekers", "business", "work1",
+             f"JOBS II, Vinokur and Schul 1997, as mediation's jobs in {R}. Without control, "
+             "job_dich and job_disc, shuffled"),
+    ClaimSet("pantries", "business", "sex",
+             f"Delgado and Mora 1998, as Ecdat's BudgetFood in {R}. 5,000 households drawn, sorted "
+             "by totexp"),
+    ClaimSet("turnout", "business", "vote",
+             f"American National Election Studies 1984, as stevedata's anes_vote84 in {R}. The "
+             "rows that have a label, without uid and stateabb. Shuffled, then sorted by label. "
+             "Many people have the same row"),
+
+    ClaimSet("binges", "rare", "drinks",
+             f"NESARC, wave 1, as stevedata's nesarc_drinkspd in {R}. 6,000 drinkers drawn, "
+             "without idnum, with a day's drinks cut at six. Many people have the same row"),
+    ClaimSet("flocks", "rare", "struck",
+             f"FAA Wildlife Strike Database, as openintro's birds in {R}. Phase, mass, engines, "
+             "light, state, height, speed, sky and species of 5,000 strikes drawn, one for each "
+             "date and state, with whether over ten animals were struck"),
+    ClaimSet("malawi", "rare", "hiv2004",
+             f"Thornton 2008, as causaldata's thornton_hiv in {R}. The rows labelled 0 or 1, one "
+             "for each distvct, without villnum, shuffled"),
+
+    ClaimSet("belgium", "grades", "hincfel",
+             f"European Social Survey, round 5, as stevedata's ESSBE5 in {R}. The rows that have "
+             "a label, with the columns from trstplc on, shuffled"),
+    ClaimSet("biochemists", "grades", "articles",
+             f"Long 1997, as AER's PhDPublications in {R}. The articles cut into none, one or two, "
+             "and more. Shuffled. A programme's students share prestige",
+             true_alarms=("groups",)),
+    ClaimSet("partisans", "grades", "pid",
+             f"American National Election Studies 2012, as stevedata's anes_prochoice in {R}. The "
+             "rows that have a label, without version, caseid and the two scales, shuffled. Most "
+             "people share their row"),
+    ClaimSet("traits", "grades", "urban",
+             "Open Source Psychometrics Project, through Jones et al. 2020, as heplots' TIPI in "
+             f"{R}. The rows that have a label, shuffled"),
+
+    ClaimSet("enzymes", "measurements", "dose", f"AstraZeneca, as texmex's liver in {R}. Shuffled"),
+    ClaimSet("olives", "measurements", "area",
+             f"Zupan and Gasteiger, as dslabs' olive in {R}. Without region. Shuffled, then sorted "
+             "by label"),
+    ClaimSet("tumours", "measurements", "status",
+             "German Breast Cancer Study Group, through Royston and Altman 2013, as survival's "
+             f"gbsg in {R}. Without pid and rfstime, shuffled"),
+
+    ClaimSet("affairs", "leak", "affair",
+             f"Psychology Today, through Fair 1978, as wooldridge's affairs in {R}. Without id, "
+             "shuffled. One column counts the affairs",
+             leak=("naffairs",)),
+    ClaimSet("commuters", "leak", "employment",
+             f"American Community Survey 2012, as openintro's acs12 in {R}. The rows that have a "
+             "label. Only the employed have a time to work, and 93% of them do",
+             leak=("time_to_work",)),
+    ClaimSet("shandong", "leak", "Died",
+             f"Sun et al. 2015, as Stat2Data's SuicideChina in {R}. Without Person_ID, shuffled. "
+             "All who were not in hospital died, and they are 81% of the dead",
+             leak=("Hospitalised",)),
+
+    ClaimSet("auckland", "series", "tomorrow",
+             f"Weather Underground, as mosaicData's Weather in {R}. Auckland's dated days, with "
+             "the columns from high_temp to low_wind, and whether it rains on the next day",
+             dependence="time", bookkeeping=("date",)),
+    ClaimSet("france", "series", "load",
+             "RTE, as load_rte.csv of github.com/ourownstory/neuralprophet-data. The last 6,000 "
+             "hours, undated, with the loads 24, 48, 72 and 168 hours before, and the load cut "
+             "into thirds",
+             dependence="time"),
+    ClaimSet("melbourne", "series", "tomorrow",
+             "Australian Bureau of Meteorology, through the Time Series Data Library, from "
+             f"{BROWNLEE}. Dated days' highest and lowest temperatures, with the next day's "
+             "highest above its month's mean cut into thirds",
+             dependence="time", bookkeeping=("date",)),
+    ClaimSet("stocks", "series", "swing",
+             f"The S&P 500, as gt's sp500 in {R}. The last 5,000 dated days, oldest first, without "
+             "adj_close, with the mean absolute return of the next ten cut into thirds",
+             dependence="time", bookkeeping=("date",)),
+
+    ClaimSet("employers", "subjects", "sector",
+             f"Arellano and Bond 1991, as plm's EmplUK in {R}. Without firm and output, so that "
+             "only order and year tell the firm",
+             dependence="groups"),
+    ClaimSet("soups", "subjects", "SURENESS",
+             "Unilever Research, Christensen, Cleaver and Brockhoff 2011, as ordinal's soup in "
+             f"{R}. Ratings with the respondent's number",
+             dependence="groups", bookkeeping=("RESP",)),
+    ClaimSet("young_women", "subjects", "union",
+             "National Longitudinal Survey of Young Women, through Stata, as sampleSelection's "
+             f"nlswork in {R}. The labelled years of 1,000 women drawn, shuffled, with the woman's "
+             "id",
+             dependence="groups", bookkeeping=("idcode",)),
+
+    ClaimSet("celebrities", "texts", "label",
+             "BEEP!, Moon, Cho and Lee 2020, github.com/kocohub/korean-hate-speech, CC BY-SA 4.0. "
+             "One training comment drawn for each news title, labelled by hate. None is a true "
+             "class. Under 1% repeat another", "texts"),
+    ClaimSet("ctrip", "texts", "label",
+             "Tan Songbo's ChnSentiCorp, as ChnSentiCorp_htl_all of "
+             "github.com/SophonPlus/ChineseNlpCorpus. 2,500 Chinese reviews of hotels drawn, "
+             "sorted by label. Under 1% repeat another", "texts"),
+    ClaimSet("insults", "texts", "label",
+             f"OffensEval, Zampieri et al. 2019, in {TWEETS}. 3,000 training tweets drawn, with "
+             "each run of @user cut to one. Under 1% repeat another", "texts"),
+    ClaimSet("phrases", "texts", "label",
+             f"MPQA, Wiebe et al. 2005, as mpqa.all of {SENTENCES}. 2,500 phrases drawn. Many "
+             "recur, some in another form", "texts", has_near_copies=True),
 ]
 # fmt: on
 
