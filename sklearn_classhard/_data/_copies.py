@@ -20,13 +20,37 @@ from ._validation import to_dense
 _MOST_COLUMNS, _MOST_SET_CELLS = 256, 32
 _FEWEST_FOR_A_PATTERN = 12
 _MOST_CHANCE_RATIO = 3
+_MOST_BLANKS, _BLANK_RATIO, _FEWEST_DISSENTING = 3, 5, 5
 
 
 def find_copies(X: Rows, keys: NDArray[np.uint64], order: Ints, codes: Ints) -> Ints:
     """Return a number a row, from 0 up in `order`, which only copies and near-copies share."""
+    sets, is_blank = _find_alike(X, keys, order, codes), mark_blank_rows(keys, codes)
+    # Held out together, blank rows would all get an answer that no model of the others gives.
+    return renumber(np.where(is_blank, sets.max() + 1 + np.arange(len(sets)), sets), order)
+
+
+def mark_blank_rows(keys: NDArray[np.uint64], codes: Ints) -> Marks:
+    """Mark the rows that stand in for missing content, as empty texts and black images do.
+
+    Such a row, or a few of them, is far commoner than any other, and has several labels. Copies
+    of one sample would share theirs, and the labels of several people come with most rows.
+    """
+    values = pd.factorize(keys)[0]
+    counts = np.bincount(values)
+    is_blank = np.zeros(len(counts), bool)
+    if len(counts) > _MOST_BLANKS:
+        usual = max(np.sort(counts)[-_MOST_BLANKS - 1], 2 * np.median(counts[values]))
+        for value in np.flatnonzero(counts >= _BLANK_RATIO * usual):
+            n_dissenting = counts[value] - np.bincount(codes[values == value]).max()
+            is_blank[value] = n_dissenting >= _FEWEST_DISSENTING
+    return is_blank[values]
+
+
+def _find_alike(X: Rows, keys: NDArray[np.uint64], order: Ints, codes: Ints) -> Ints:
     X = np.asarray(X) if isinstance(X, list) else load_rows(X)
     if X.ndim == 1:
-        return renumber(find_text_copies(check_texts(X), order, codes), order)
+        return find_text_copies(check_texts(X), order, codes)
     values = renumber(keys.view(np.int64), order)
     distinct = order[np.unique(values[order], return_index=True)[1]]
     if is_image_stack(X):
@@ -38,12 +62,12 @@ def find_copies(X: Rows, keys: NDArray[np.uint64], order: Ints, codes: Ints) -> 
             items = find_rows_of_one_text(X, text_columns, order, codes)
             repeats = merge_partitions(repeats, items)
         if len(text_columns) == X.shape[1]:
-            return renumber(repeats, order)
+            return repeats
     near = find_near_copies(make_similarity(X, distinct), codes[distinct])
     # Rows that are equal by chance stay apart, unless they have near-copies too.
     is_alone = np.bincount(near)[near][values] == 1
     near_of_row = np.where(is_alone, len(distinct) + np.arange(len(codes)), near[values])
-    return renumber(merge_partitions(repeats, near_of_row), order)
+    return merge_partitions(repeats, near_of_row)
 
 
 def find_copies_between(

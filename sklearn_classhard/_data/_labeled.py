@@ -25,7 +25,7 @@ from ._containers import (
     own_groups,
     split_dataset,
 )
-from ._copies import find_copies, find_copies_between
+from ._copies import find_copies, find_copies_between, mark_blank_rows
 from ._images import is_image_stack
 from ._picture_arrays import stack_pictures
 from ._rows import (
@@ -159,6 +159,11 @@ class LabeledData:
             return inherited if rows is None else renumber(inherited[rows], self.order)
         X = self.X if self._images is None else self._images
         return call_near_rows(find_copies, X, self.keys, self.order, self.codes)
+
+    @property
+    def is_blank(self) -> NDArray[np.bool_]:
+        """Marks the many equal rows of several classes, which stand in for missing content."""
+        return mark_blank_rows(self.keys, self.codes)
 
     @cached_property
     def blocks(self) -> Ints:

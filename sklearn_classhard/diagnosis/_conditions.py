@@ -39,7 +39,8 @@ class Condition:
         """The words that complete "the rows ..."."""
         if self.column.phrases is None:
             return f"where {self}"
-        return self.column.phrases[self.operator].format(self.column.spell(self.number))
+        limit = "" if np.isnan(self.number) else self.column.spell(self.number)
+        return self.column.phrases[self.operator].format(limit)
 
     def __str__(self) -> str:
         if self.operator.endswith("missing"):
@@ -60,7 +61,7 @@ class RuleColumn:
         A rule on a private column names a row that has the value, and never the value. The name
         of its index says what kind of row that is.
     phrases : dict, default=None
-        For a measured quantity: how to say "<=" and ">" of rows, with a place for the limit.
+        For a measured quantity: how to say each operator of rows, with a place for the limit.
     """
 
     def __init__(

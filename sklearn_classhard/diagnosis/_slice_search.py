@@ -16,7 +16,7 @@ from ._slice_clusters import Cluster, ClusterTree
 from ._slice_evidence import FEWEST_ROWS, LEAST_DROP, LEVEL, Scope
 from ._slice_rivals import Rivalry
 from ._slice_rules import Rule, RuleBook
-from ._traits import Words, measure_traits
+from ._traits import Words, describe_blanks, measure_traits
 
 _FEWEST_CLASS_ROWS = 3 * FEWEST_ROWS
 # The rows that are searched: of all classes together, and the fewest and the most of one class.
@@ -137,6 +137,7 @@ def search_slices(
         Seeds the samples of large classes.
     """
     columns = [] if metadata is None else rule_columns(metadata, is_feature=False, private=private)
+    columns += describe_blanks(data.is_blank)
     categories = [column for column in readable.columns if not column.is_ordered]
     data = _part_copies(data, columns + categories)
     searcher = _Searcher(data, outcome, readable, columns, is_suspect, embed, seed)

@@ -77,6 +77,15 @@ class HasTerm:
         return f"text has {self._name}"
 
 
+def describe_blanks(is_blank: Marks) -> list[RuleColumn]:
+    """Return a column that sets any blank rows apart. They are no side of a class."""
+    if not is_blank.any():
+        return []
+    column = pd.Series(np.where(is_blank, 1, np.nan), name="blank")
+    phrases = {"=": "that are blank or filled in alike", "is missing": "that are not blank"}
+    return [RuleColumn(column, is_feature=False, phrases=phrases)]
+
+
 def measure_traits(readable: Readable) -> list[RuleColumn]:
     """Return the length of each text, or the brightness and the blur of each image."""
     traits: dict[str, Ints | Floats] = {}

@@ -30,8 +30,8 @@ class LabelVerdicts:
     table : DataFrame of shape (n_rows, 4)
         That of `suspect_labels`, in the order of the rows.
     most_share : float
-        The largest share of the labels that could be wrong, unless they are wrong mostly where the
-        classes meet.
+        The largest share of the labels that could be wrong, unless the features have a say in which
+        are.
     only_guesses : bool
         Whether the panel fails to beat guessing, so that it says nothing of the labels.
     unjudged : Index
@@ -75,14 +75,16 @@ def judge_labels(
     proba = proba[:, :n_classes]
     rows = np.arange(len(data))
     stand_ins = data.representatives if merge_copies else rows
-    judged = np.unique(stand_ins)
+    # Blank rows say nothing of what is typical. One is kept, as a class may have no others.
+    is_blank = data.is_blank
+    judged = np.setdiff1d(stand_ins, rows[is_blank][pd.Index(codes[is_blank]).duplicated()])
     main = undo_class_weights(proba, codes, judged)
     others = [undo_class_weights(each[:, :n_classes], codes, judged) for each in members]
     others = [each for each in others if beats_guessing(each, data)]
     evidence = _mix_in(main, others, codes)
 
     rivals = _find_rivals(evidence, data)
-    is_disputed = evidence[rows, rivals] > evidence[rows, codes]
+    is_disputed = (evidence[rows, rivals] > evidence[rows, codes]) & ~is_blank
     # The errors of a model that guesses lie as deep in other classes as wrong labels would.
     only_guesses = not beats_guessing(evidence, data)
     noise = LabelNoise(0, 1.0)

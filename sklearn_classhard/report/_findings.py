@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 
+from .._data import LabeledData
 from .._evaluation import describe_units
 from .._utils import count, in_percent, join, name_some, quoted
 from ._alarms import question_predictions
@@ -26,6 +27,7 @@ EVIDENCE = {
 }
 
 _FEWEST_ROWS = 10
+_LEAST_MOVED = 0.1  # the share of the rows that must change class for a mix to be another
 
 
 def write_findings(study: Study, alarms: dict[str, str]) -> dict[str, str]:
@@ -40,7 +42,7 @@ def write_findings(study: Study, alarms: dict[str, str]) -> dict[str, str]:
         "Which labels look wrong": _wrong_labels(study),
         "How it changes over time": _drift(study),
         "How the test rows differ": _shifts(study),
-        "Which rows are copies": _copies(study),
+        "Which rows are copies": " ".join(filter(None, [_copies(study), _blanks(study)])),
         MISSING: " ".join([*study.plan.omissions, *study.omissions]),
     }
     return {heading: text for heading, text in findings.items() if text}
@@ -69,7 +71,7 @@ def _hardest(study: Study) -> str:
         text += join(f"{quoted(label)} ({value:.1%})" for label, value in after.items())
     return (
         f"{text}. {_name_ties(easiest, 'easiest')}, at {accuracy.iloc[-1]:.1%}: a gap of "
-        f"{100 * gap:.1f} points.{_overall(study)}"
+        f"{100 * gap:.1f} points.{_overall(study)}{_mix(study)}"
     )
 
 
@@ -88,6 +90,30 @@ def _overall(study: Study) -> str:
         f"{text} The precision of {quoted(label)} is {outcome.precision.loc[label]:.1%}, and its "
         f"F1 {outcome.f1.loc[label]:.2f}."
     )
+
+
+def _mix(study: Study) -> str:
+    shares = _contrast_shares(study, study.outcome.data)
+    if shares is None:
+        return ""
+    label, share, distinct_share = shares
+    return (
+        f" Precision and overall accuracy hold only for this mix of classes: {label} has {share} "
+        f"of the scored rows, but {distinct_share} of the distinct training rows."
+    )
+
+
+def _contrast_shares(study: Study, rows: LabeledData) -> tuple[str, str, str] | None:
+    """Return a class with a far larger share of some rows than of the distinct training rows."""
+    real = study.subject.real_training
+    natural = pd.Series(real.labels[real.distinct]).value_counts(normalize=True).sort_index()
+    shares = pd.Series(rows.sizes / len(rows), rows.classes).reindex(natural.index, fill_value=0)
+    surplus = (shares - natural).clip(lower=0)
+    by_chance = np.sqrt(natural * (1 - natural) / len(rows)).sum()
+    if surplus.sum() < _LEAST_MOVED + by_chance:
+        return None
+    label = surplus.idxmax()
+    return quoted(label), in_percent(shares.loc[label]), in_percent(natural.loc[label])
 
 
 def _certainty(study: Study) -> str:
@@ -111,9 +137,10 @@ def _certainty(study: Study) -> str:
         verdict = f"{hardest} has rows in only one group, which is too little to be sure of."
     else:
         verdict = f"{hardest} is clearly the hardest."
+    luck = ", but the lowest of several close figures tends to be too low" * (len(contenders) > 2)
     return (
         f"{verdict} The 95% interval for the accuracy of {hardest} is "
-        f"{first['accuracy_low']:.1%} to {first['accuracy_high']:.1%}. {describe_bias(study)}"
+        f"{first['accuracy_low']:.1%} to {first['accuracy_high']:.1%}{luck}. {describe_bias(study)}"
     )
 
 
@@ -187,6 +214,17 @@ def _shifts(study: Study) -> str:
     return text
 
 
+def _blanks(study: Study) -> str:
+    is_blank = study.plan.training.is_blank
+    if not is_blank.any():
+        return ""
+    return (
+        f"{is_blank.sum():,} rows ({in_percent(is_blank.mean())}) have the same content under "
+        "different labels, as blank or filled-in rows do. They are not taken for copies, and no "
+        f"model can tell them apart. The first is row {study.rows.numbers[is_blank.argmax()]}."
+    )
+
+
 def _copies(study: Study) -> str:
     copies = study.review.copies
     if copies.empty:
@@ -200,4 +238,11 @@ def _copies(study: Study) -> str:
         text += f" In {count(n_conflicts, 'set')} the labels conflict."
     if study.plan.keeps_blocks:
         text += " No row was scored by a model that had seen another of its set."
+    if study.is_forecast and (shares := _contrast_shares(study, study.plan.training)):
+        label, share, distinct_share = shares
+        text += (
+            f" With them, {label} has {share} of the training rows, and without them "
+            f"{distinct_share}. The forecast counts each row once, but the copies may sway another "
+            "model as class weights do."
+        )
     return text

@@ -1,0 +1,60 @@
+"""Many equal rows under several labels stand in for missing content, and are no copies."""
+
+import numpy as np
+import pytest
+from sklearn.datasets import load_breast_cancer, load_digits
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import recall_score
+from sklearn.model_selection import cross_val_predict
+from sklearn.preprocessing import scale
+
+from sklearn_classhard import ClassBiasForecaster, make_report
+from sklearn_classhard._data import LabeledData
+
+pytestmark = pytest.mark.usefixtures("without_maps")
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_rows_that_were_filled_in_get_the_answer_that_another_model_gives_them(seed):
+    X, y = load_breast_cancer(return_X_y=True)
+    X = scale(X)
+    X[np.random.default_rng(seed).random(len(y)) < 0.1] = 0
+    expected = recall_score(y, cross_val_predict(LogisticRegression(), X, y), average=None)
+    found = ClassBiasForecaster().fit(X, y).class_accuracy_
+    assert found.to_numpy() == pytest.approx(expected, abs=0.04)
+
+
+def test_black_images_are_a_subgroup_and_no_suspects():
+    digits = load_digits(n_class=4)
+    is_black = np.random.default_rng(0).random(len(digits.target)) < 0.12
+    report = make_report(digits.images * ~is_black[:, None, None], digits.target, quick=True)
+    assert not report.samples["suspect"].any()
+    assert report.diagnosis.causes_["cause"].iloc[0] == "subgroup"
+    assert "that are blank or filled in alike" in report.findings["Why they are hard"]
+    assert report.findings["Which rows are copies"].startswith(f"{is_black.sum()} rows")
+
+
+def test_empty_texts_are_blank_in_any_order():
+    rng = np.random.default_rng(0)
+    texts = np.array([f"text number {n}" if n % 10 else "" for n in range(300)], object)
+    y, order = rng.integers(3, size=300), rng.permutation(300)
+    data = LabeledData(texts[order], y[order])
+    assert data.is_blank.tolist() == (texts[order] == "").tolist()
+    assert len(set(data.copies[data.is_blank])) == 30
+
+
+def test_repeats_of_one_label_and_the_labels_of_several_people_stay_copies():
+    rng = np.random.default_rng(0)
+    X, y = rng.normal(size=(200, 5)), rng.integers(3, size=200)
+    rows = np.r_[np.arange(200), np.zeros(30, int)]
+    oversampled = LabeledData(X[rows], y[rows])
+    voted = LabeledData(np.repeat(X[:40], 20, axis=0), rng.integers(3, size=800))
+    assert not oversampled.is_blank.any()
+    assert not voted.is_blank.any()
+    assert (oversampled.copies.max(), voted.copies.max()) == (199, 39)
+
+
+def test_the_common_rows_of_a_coarse_table_are_not_blank():
+    rng = np.random.default_rng(0)
+    X = rng.choice(6, (1000, 1), p=[0.5, 0.3, 0.15, 0.02, 0.02, 0.01])
+    assert not LabeledData(X, rng.integers(2, size=1000)).is_blank.any()
