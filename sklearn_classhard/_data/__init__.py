@@ -79,7 +79,7 @@ from ._rows import (
     pool_duplicates,
     rank_classes,
 )
-from ._similarities import make_similarity
+from ._similarities import TextSimilarity, make_similarity
 from ._table import (
     MOST_CATEGORIES,
     Design,
@@ -131,6 +131,7 @@ __all__ = [
     "Schema",
     "Shape",
     "Split",
+    "TextSimilarity",
     "align",
     "are_scores",
     "as_held_out",

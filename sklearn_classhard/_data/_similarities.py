@@ -53,7 +53,7 @@ class TextSimilarity:
         self.sizes = np.diff(self.terms.indptr)
         # A byline that many texts have must not make them neighbours.
         n_texts = np.bincount(self.terms.indices)[self.terms.indices]
-        rarities = np.log((1 + len(texts)) / n_texts)
+        self.rarities = rarities = np.log((1 + len(texts)) / n_texts)
         # Terms that share a column blur the sketch a little, and keep its projection small.
         folded = sparse.csr_array(
             (rarities, self.terms.indices % _SKETCHED_TERMS, self.terms.indptr),
@@ -70,6 +70,13 @@ class TextSimilarity:
     def count_freedoms(self, first: Ints, second: Ints) -> Floats:
         """Count the shared terms, each of which could have been another."""
         return (self.terms[first] * self.terms[second]).sum(axis=1)
+
+    def measure(self, first: Ints, second: Ints) -> Floats:
+        """Return the cosine distance of some pairs, in which rare terms count most."""
+        terms = self.terms
+        weighted = sparse.csr_array((self.rarities, terms.indices, terms.indptr), terms.shape)
+        weighted = normalize(weighted)
+        return 1 - (weighted[first] * weighted[second]).sum(axis=1)
 
     def count_shared_with(self, neighbors: Ints) -> Floats:
         """Count the terms that each text shares with each of its neighbours."""

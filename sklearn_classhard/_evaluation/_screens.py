@@ -78,7 +78,8 @@ def _list_group_columns(
         others = rows.columns(Role.METADATA)
     table = rows.table[pd.Index(others).intersection(free, sort=False)]
     names = [name for name in rows.columns(Role.IDENTIFIER) if name in free]
-    names += _list_codes(table, data, sees_columns=sees_columns)
+    texts = rows.table[rows.columns(Role.TEXT)]
+    names += _list_codes(table, texts, data, sees_columns=sees_columns)
     return [
         ColumnGroups(name)
         for name in names
@@ -89,7 +90,9 @@ def _list_group_columns(
     ]
 
 
-def _list_codes(table: pd.DataFrame, data: LabeledData, *, sees_columns: bool) -> list[Hashable]:
+def _list_codes(
+    table: pd.DataFrame, texts: pd.DataFrame, data: LabeledData, *, sees_columns: bool
+) -> list[Hashable]:
     """Return the columns that are named like identifiers, and then those that behave like one."""
     rows = data.distinct[:: ceil(len(data.distinct) / SCREENED_ROWS)]
     sample = table.iloc[rows]
@@ -113,6 +116,9 @@ def _list_codes(table: pd.DataFrame, data: LabeledData, *, sees_columns: bool) -
     unnamed = [name for name in unnamed if not _is_measurement(sample[name], ranks)]
     columns = _encode_columns(sample) if unnamed else []
     likeness = pd.Series({name: _measure_likeness(sample[name], columns) for name in unnamed})
+    for name in unnamed if texts.shape[1] else []:
+        triples = _pair_with_mates(number_values(table[name]), data)
+        likeness[name] = max(likeness[name], share_nearer(texts, *triples))
     return named + list(likeness[likeness >= _LEAST_LIKENESS].sort_values(ascending=False).index)
 
 
