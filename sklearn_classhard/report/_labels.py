@@ -1,6 +1,5 @@
 """Which training rows' labels deserve a look, and in what order."""
 
-import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -14,7 +13,6 @@ from ..forecast import LabelVerdicts, judge_labels
 
 _FIRST_ROWS = 100  # can be reviewed whatever the verdict
 _NEAR_ZERO = 0.01  # a share of the labels
-_TELLING = 0.25  # a bound on that share that is worth stating
 
 
 @dataclass(eq=False)
@@ -78,23 +76,20 @@ class LabelReview:
         """Say about how many labels look wrong, or that none do, or that this cannot be told."""
         if not self.suspects.empty:
             return self._describe_suspects()
-        most_share = self._judged.most_share
         if self._judged.only_guesses:
             verb = "is" if self.users is None else "are"
             text = f"That cannot be told, as {self._judge} {verb} not clearly better than guessing."
-        elif most_share < _NEAR_ZERO:
+        elif self._judged.most_share < _NEAR_ZERO:
             text = (
                 f"None, or too few to show: by {self._judge}, under {_NEAR_ZERO:.0%} of the labels "
-                "can be wrong, except where the classes meet."
+                "are stray errors. Wrong labels that follow the features would not show, such as "
+                "those where the classes meet, or those that a rule or a model gave."
             )
         else:
             text = (
                 f"That cannot be told: the errors of {self._judge} could come from overlap between "
                 "the classes, from chance outcomes or from wrong labels."
             )
-            if most_share <= _TELLING:
-                most = math.ceil(100 * most_share)
-                text += f" Up to about {most}% of the labels could be wrong without showing."
         return f"{text} The review starts with the most doubtful rows."
 
     def _describe_suspects(self) -> str:
