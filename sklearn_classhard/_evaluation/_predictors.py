@@ -98,10 +98,13 @@ class Forecast(Predictor):
     def describe(self, plan: EvaluationPlan) -> str:
         """Say that nothing was trained."""
         where = " for the test rows" if plan.is_on_test else ""
-        return (
+        text = (
             f"Accuracies are forecast{where} without training: trust their order more than their "
             "level."
         )
+        if plan.dataset.vectors is None or plan.is_on_test:
+            return text
+        return f"{text} They are too good if your vectors were trained on these labels."
 
 
 class GivenPredictions(Predictor):
@@ -125,13 +128,17 @@ class GivenPredictions(Predictor):
 
     @staticmethod
     def read(dataset: Dataset) -> Answers:
-        """Return the answers that a data set holds. A predicted label is one vote."""
+        """Return the answers that a data set holds. A predicted label is one vote.
+
+        A tie goes to the first class in sorted order, as it does in a classifier's `predict`.
+        """
         given = dataset.predictions
         if given is None:
             raise ValueError("The data set holds no predictions.")
         ids = given.index.to_numpy()
         if isinstance(given, pd.DataFrame):
-            return Answers(ids, given.to_numpy(), given.columns.to_numpy())
+            proba = given.to_numpy()
+            return Answers(ids, proba, given.columns.to_numpy(), proba.argmax(axis=1))
         predicted, labels = pd.factorize(given)
         votes = np.eye(len(labels))[predicted]
         return Answers(ids, votes, np.asarray(labels), has_probabilities=False)
@@ -153,10 +160,12 @@ class FittedModel(GivenPredictions):
         """Run the model on the test rows."""
         rows, data = plan.scored_part
         known = np.asarray(self.model.classes_)
-        if not np.isin(data.classes.astype(object), known.astype(object)).any():
+        # Each side may lack some classes. If both do, the model was taught other codes.
+        own, theirs = set(plan.training.classes), set(known)
+        if not (own <= theirs or theirs <= own):
             raise ValueError(
                 f"The model's classes are {list_values(known)}, and the data's "
-                f"{list_values(data.classes)}."
+                f"{list_values(plan.training.classes)}. Give the labels as the model knows them."
             )
         X = shape_for(self.model, rows_for_fitted_model(self.model, plan.restore_time(rows), data))
         predicted, proba = predict(self.model, X, known)

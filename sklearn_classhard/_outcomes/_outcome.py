@@ -186,7 +186,9 @@ class Outcome:
             proba[own_cells] = 0
             margins[block] = np.log(own.clip(min=1e-30) / proba.max(axis=1).clip(min=1e-30))
         shifts = 1 / np.sqrt(1 + information.clip(min=0) * np.minimum(1, sizes / n_distinct))
-        self.training_std = np.bincount(codes, np.abs(margins) < shifts[codes]) / n_distinct / 2
+        # An exact tie comes from counting votes, and other training rows would leave as many.
+        is_near = (margins != 0) & (np.abs(margins) < shifts[codes])
+        self.training_std = np.bincount(codes, is_near) / n_distinct / 2
         recall = (self.recall.to_numpy() * sizes + 0.5) / (sizes + 1)
         n_tosses = np.round(1 / (1 / sizes + self.training_std**2 / (recall * (1 - recall))), 6)
         return n_tosses.clip(min=sizes.clip(1, _FEWEST_TOSSES))

@@ -140,7 +140,8 @@ class Trials:
         added = curves.plan(n_rows, 2)
         factors = 1 + added / curves.sizes
         is_open = np.isin(self.causes.main, ["few_rows", "overlap"]) | self.causes.is_undecided
-        is_open &= added[codes] > 0
+        # The worst of several tiny classes is mostly unlucky, and would seem to gain far too much.
+        is_open &= (added[codes] > 0) & (self.data.sizes >= FEWEST_ROWS)
         helped = self.hardest[is_open[self.hardest]]
         if not len(helped):
             return None
@@ -272,7 +273,7 @@ def list_actions(
         "advice": [action.advice for action in actions],
         "gain": gains,
         "low": gains - [action.below for action in actions],
-        "high": gains + [action.above for action in actions],
+        "high": np.minimum(1, gains + [action.above for action in actions]),
         "classes": [labels[action.helped].tolist() for action in actions],
         "mean_gain": effects.mean(axis=1),
         "code": [action.code for action in actions],

@@ -142,6 +142,8 @@ class Causes:
         parts["label_noise"] = take(noise + self.misled)
         # Rows are not expected to repair the errors that the forecast does not make.
         shared = np.minimum(left, 1 - subject.forecast.recall.to_numpy())
+        # Nor are those an overlap, if the model is known to be behind.
+        parts["model"] += take((left - shared) * (self.better_models.gains > 0))
         repairable = np.where(self.is_tiny, 1, self.curves.repairable[subject.training_codes])
         parts["few_rows"] += take(shared * repairable)
         return pd.DataFrame(parts | {"overlap": left})[list(CAUSES)]
@@ -155,12 +157,14 @@ class Causes:
     def is_undecided(self) -> Marks:
         """Marks the classes whose overlap, or lack of rows, may only be that of weak features.
 
-        Where patches miss much of the usual class, a deep network does far better. Only a pair
-        that they cannot tell apart at all then says anything of the data.
+        Where patches miss much of the usual row's class, a deep network does far better. Only a
+        pair that they cannot tell apart at all then says anything of the data.
         """
         subject = self.subject
         sees_patches = subject.training.kind == "images" and subject.forecaster.embedding == "auto"
-        is_weak = sees_patches and 1 - subject.forecast.recall.median() > _MOST_USUAL_ERROR
+        # In a long tail most classes are rare, and their errors say nothing of the features.
+        usual_recall = np.median(subject.forecast.recall.to_numpy()[subject.data.codes])
+        is_weak = sees_patches and 1 - usual_recall > _MOST_USUAL_ERROR
         is_merged = self._mark_pairs(self.merges[self.merges["auc"] <= _CHANCE_AUC])
         return np.isin(self._apparent, ["overlap", "few_rows"]) & ~is_merged & is_weak
 
@@ -216,6 +220,9 @@ class Causes:
             largest > _LEAST_SHARE * self.errors
         )
         chosen = np.where(stands_out, particular.idxmax(axis=1), parts.idxmax(axis=1))
+        # That more rows would help is known only of the forecast, and not of a model far behind it.
+        is_behind = (chosen == "few_rows") & (self.shares["model"] > _LEAST_SHARE)
+        chosen = np.where(is_behind, "model", chosen)
         # The forecast's fall measures a shift. A model that falls further fails by that shift too.
         is_shifted = (chosen == "model") & (self.shares["shift"] > _LEAST_SHARE)
         return np.where(is_shifted, "shift", chosen)

@@ -227,8 +227,9 @@ class ClassDiagnosis(BaseEstimator):
         if only_guesses:  # then a class fails wherever the model happens not to name it
             search = replace(search, slices=[], is_searched=np.zeros(len(data.classes), bool))
         pairs = ConfusedPairs(data, outcome, seed)
-        self.merges_ = pairs.list_merges(subject.forecast)
-        causes = Causes(subject, search.slices, fit_curves(subject), self.merges_)
+        curves = fit_curves(subject)
+        self.merges_ = pairs.list_merges(subject.forecast, curves.sizes[subject.training_codes])
+        causes = Causes(subject, search.slices, curves, self.merges_)
         self.causes_ = list_causes(causes, only_guesses=only_guesses)
         self.causes_["searched"] = pd.Series(search.is_searched, outcome.recall.index)
 
@@ -239,7 +240,7 @@ class ClassDiagnosis(BaseEstimator):
         self.threshold_ = describe_threshold(outcome, data) if has_threshold else None
         self.precision_recall_ = list_precisions(outcome, data) if has_threshold else None
 
-        self._curves = replace(causes.curves, open_shares=causes.open_shares)
+        self._curves = replace(curves, open_shares=causes.open_shares)
         self.learning_curves_ = self._curves.to_frame(
             pd.Index(self.classes_, name="class"), _find_margins(subject)
         )

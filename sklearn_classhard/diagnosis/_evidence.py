@@ -85,7 +85,7 @@ class _Explanation:
         """The threshold at which an outnumbered class is judged."""
         sizes, code = self.causes.curves.sizes, self.causes.subject.training_codes[self.code]
         share = sizes[code] / sizes.sum() + ACCURACY_LOSS
-        return f"a threshold that names it for about {share:.0%} of all rows"
+        return f"a threshold that names it for about {share:.0%} of the training rows"
 
     def label_noise(self) -> tuple[str, str]:
         subject = self.causes.subject

@@ -14,6 +14,7 @@ from .._outcomes import Outcome
 from .._utils import Floats, Ints
 from ..embedding import split_texts
 from ._conditions import RuleColumn
+from ._curves import FEWEST_ROWS
 
 _MOST_PAIRS, _MOST_ROWS, _N_SEPARATORS = 30, 1000, 3
 _FEWEST_CONFUSIONS, _LEAST_RATE = 3, 0.02
@@ -53,13 +54,15 @@ class ConfusedPairs:
         logs = np.log((model or self.outcome).proba[rows[:, None], [first, second]] + 1e-30)
         return logs[:, 0] - logs[:, 1]
 
-    def list_merges(self, forecast: Outcome) -> pd.DataFrame:
+    def list_merges(self, forecast: Outcome, n_training_rows: Ints) -> pd.DataFrame:
         """List the pairs that merging would help, if the forecast too hardly tells them apart."""
         data, outcome, found = self.data, self.outcome, []
         named = np.bincount(outcome.predicted, minlength=len(data.classes)) / len(data)
         for first, second in self.codes:
             if self.rates[first, second] + self.rates[second, first] < 2 * _LEAST_MERGE_GAIN:
                 break
+            if n_training_rows[[first, second]].min() < FEWEST_ROWS:  # more may part them
+                continue
             rows, is_first = self.rows_of(first, second)
             pair_auc = float(auc(self.log_odds(rows, first, second), is_first))
             weights = np.where(is_first, 0.5 / is_first.sum(), 0.5 / (~is_first).sum())

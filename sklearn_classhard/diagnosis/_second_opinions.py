@@ -61,12 +61,19 @@ def find_better_models(subject: Subject) -> BetterModels:
     is_fair = np.array([each.terms is not Terms.AS_GIVEN for each in contests])
     # Thresholds do not favour the rivals of a class that is served as well as they are.
     recall = subject.outcome.recall.to_numpy()
-    leads[~is_fair] *= recall.mean() - recall >= _LEAST_GAP / 2
+    leads[~is_fair] *= _average_rivals_recall(subject.outcome) - recall >= _LEAST_GAP / 2
     # A model that finds more of a class than the forecast does is not what holds that class back.
     is_hypothetical = np.array([each.terms is Terms.EQUAL_WEIGHTS for each in contests])
     leads[is_hypothetical] *= recall <= subject.forecast.recall.to_numpy()
     best = np.argmax(leads * np.where(is_fair, 2, 1)[:, None], axis=0)
     return BetterModels([contests[place] for place in best], leads[best, np.arange(n_classes)])
+
+
+def _average_rivals_recall(outcome: Outcome) -> Floats:
+    """Return, for each class, the mean recall of the classes that its errors go to."""
+    recall = outcome.recall.to_numpy()
+    rates = outcome.confusion.to_numpy()[:, : len(recall)] * (1 - np.eye(len(recall)))
+    return rates @ recall / rates.sum(axis=1).clip(min=1e-12)
 
 
 def _hold_contests(subject: Subject) -> Iterator[Contest]:

@@ -1,6 +1,7 @@
 """Put a diagnosis into words: why the classes are hard, and what to try."""
 
 from collections.abc import Mapping
+from math import ceil, log10
 from typing import Any
 
 import numpy as np
@@ -19,6 +20,10 @@ _LEAST_GAP = 0.05
 _SPLIT_AGAIN = (
     "Split the rows again, so that no training row vouches for a test row, and score the model "
     "anew. Other classes may then be hard, and for other reasons."
+)
+_TRY_THRESHOLDS = (
+    "Before you collect rows, move the model's thresholds, which is free. RecallBalancer does that "
+    "with a decision function too. It was not tried, as the model gave no probabilities."
 )
 _SETTLE_LEAKS = (
     "Settle first whether each column named above is known in time to be used. All other advice "
@@ -57,9 +62,11 @@ def explain_causes(study: Study) -> str:
     if not sentences:
         sentences.append("The errors are too few, or too uncertain, for a cause to be named.")
     said = " ".join(sentences)
-    slices = [
-        found for found in diagnosis.slices_.to_dict("records") if _name_slice(found) not in said
-    ]
+    table = diagnosis.slices_
+    # A rule that fails across classes need not be told again for each of them.
+    is_shared = table["class"].isna()
+    table = table[is_shared | ~table["rule"].isin(table.loc[is_shared, "rule"])]
+    slices = [found for found in table.to_dict("records") if _name_slice(found) not in said]
     sentences += map(describe_slice, slices[:_MOST_EXPLAINED])
     if diagnosis.threshold_ is not None:
         sentences.append(_describe_threshold(diagnosis.threshold_, study.outcome.recall))
@@ -90,7 +97,9 @@ def list_steps(study: Study) -> list[tuple[str, str]]:
         (f"{action['advice']} {describe_gain(action, study)}", action["code"])
         for action in diagnosis.actions_.to_dict("records")
     ]
-    named = list_explained(diagnosis)
+    actions, named = diagnosis.actions_["action"].tolist(), list_explained(diagnosis)
+    if "collect" in actions and not study.outcome.is_graded:
+        steps.insert(actions.index("collect"), (_TRY_THRESHOLDS, ""))
     if describe_odd_labels(study.data.labels):
         steps.insert(0, ("Mend the labels named above, unless they are classes of their own.", ""))
     elif len(named) and find_action(diagnosis, named.index[0]) is None:
@@ -104,8 +113,7 @@ def list_steps(study: Study) -> list[tuple[str, str]]:
         steps.insert(0, (_SETTLE_LEAKS, ""))
     facts = diagnosis.threshold_
     has_gap = len(study.contenders) == 1 and np.ptp(study.outcome.recall) >= _LEAST_GAP
-    is_advised = "balance" in diagnosis.actions_["action"].tolist()
-    if facts is not None and facts["is_only_threshold"] and has_gap and not is_advised:
+    if facts is not None and facts["is_only_threshold"] and has_gap and "balance" not in actions:
         steps.append((_advise_threshold(facts, study), ""))
     return steps
 
@@ -211,4 +219,5 @@ def _say_where(facts: pd.Series, recall: pd.Series) -> str:
     """Give the threshold for the rarer class. That of the other could round to 1."""
     is_second = facts["rarer_class"] == recall.index[1]
     threshold = facts["threshold"] if is_second else 1 - facts["threshold"]
-    return f"wherever its probability is over {threshold:.3g}"
+    n_digits = 2 + ceil(-log10(max(1 - threshold, 1e-15)))  # a very sure model needs more
+    return f"wherever its probability is over {threshold:.{n_digits}g}"

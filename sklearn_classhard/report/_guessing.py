@@ -58,9 +58,8 @@ def _blame_the_model(study: Study) -> Guessing:
     advice = "Give the model's probabilities and not its labels, so that thresholds can be tried."
     if study.outcome.is_graded or is_far_behind:
         advice = study.predictor.guessing_hint
-    how = "" if is_far_behind else ", but too weakly for the likeliest class to show it"
-    return Guessing(
-        f"The features do tell the classes apart{how}: the forecast's mean accuracy on the same "
-        f"rows is {study.subject.forecast.recall.mean():.1%}. {advice}",
-        advice,
-    )
+    evidence = ", by the forecast, but too weakly for the likeliest class to show it"
+    if is_far_behind:
+        recall = study.subject.forecast.recall.mean()
+        evidence = f": the forecast's mean accuracy on the same rows is {recall:.1%}"
+    return Guessing(f"The features do tell the classes apart{evidence}. {advice}", advice)

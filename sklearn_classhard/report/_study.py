@@ -32,6 +32,7 @@ from ._shift import find_shifts
 
 WIDE_LEAD = 0.05  # in mean recall, of one model over another
 
+_LEVEL = 0.05
 _MAPPED_ROWS = 2_500
 _LEAST_CONFUSION = 5e-4
 _FEWEST_COMPARED = 5  # classes
@@ -155,13 +156,15 @@ class Study:
 
     @property
     def contenders(self) -> pd.Index:
-        """The classes that could be the hardest. Among very many, none may reach rank 1."""
-        table = self.outcome.stability.classes
-        is_first = table["rank_low"] == table["rank_low"].min()
-        # Several classes may together have a fair chance to be harder, though none has alone.
-        if is_first.sum() == 1 and table["rank_high"].iloc[0] > 1:
-            is_first = table["rank_low"] <= table["rank_low"].min() + 1
-        return table.index[is_first | (table["accuracy"] == table["accuracy"].min())]
+        """The classes that could be the hardest, as no other is clearly harder.
+
+        Any of the others may look harder by luck, so the level is shared out among them.
+        """
+        table, harder_than = self.outcome.stability.classes, self.outcome.stability.harder_than
+        is_open = harder_than.max().reindex(table.index) < 1 - _LEVEL / len(table)
+        return table.index[
+            is_open | (table["rank_low"] == 1) | (table["rank"] == table["rank"].min())
+        ]
 
     @cached_property
     def worst_rivals(self) -> pd.DataFrame:

@@ -246,3 +246,55 @@ def test_one_classs_made_up_fractions_put_no_whole_numbers_of_another_on_lines()
     X = np.c_[rng.integers(1, 73, 2600), fees.round() / 20]
     parents = find_interpolated(LabeledData(*SMOTE(random_state=0).fit_resample(X, y)))
     assert (parents[:1900] < 0).all()
+
+
+@pytest.mark.parametrize("has_source", [False, True])
+def test_the_chunks_of_a_document_are_held_out_together(has_source):
+    """Each document has a few words of its own, and a random label."""
+    rng, source = np.random.default_rng(0), np.repeat(np.arange(120), 5)
+    words = np.array(["".join(rng.choice(list("abcdefghijklmnop"), 6)) for _ in range(6000)])
+    own = rng.choice(words, (120, 4))
+    texts = [" ".join([*rng.choice(own[n], 3), *rng.choice(words, 40)]) for n in source]
+    table = pd.DataFrame({"text": texts, "label": rng.integers(2, size=120)[source]})
+    if has_source:
+        table = table.assign(source=[f"part{n}.txt" for n in source]).sample(frac=1, random_state=0)
+    report = make_report(table, "label", quick=True)
+    assert set(report.alarms) - {"guessing"} == {"groups" if has_source else "order"}
+    assert report.classes["accuracy"].mean() < 0.62
+
+
+def test_a_mix_of_classes_that_was_balanced_is_told_of():
+    X, y = gaussians(1500, [0.85, 0.15])
+    even = np.r_[np.flatnonzero(y[:700] == 0)[: y[:700].sum()], np.flatnonzero(y[:700])]
+    natural, balanced = (
+        make_report(X[700:], y[700:], X_val=X[rows], y_val=y[rows], quick=True).findings
+        for rows in (np.arange(700), even)
+    )
+    assert "mix of classes" not in natural["Which classes are hard"]
+    shares = f"50.0% of the scored rows, but {y[700:].mean():.1%} of the distinct"
+    assert shares in balanced["Which classes are hard"]
+    repeated = make_report(*RandomOverSampler(random_state=0).fit_resample(X, y), quick=True)
+    shares = f"50.0% of the training rows, and without them {y.mean():.1%}"
+    assert shares in repeated.findings["Which rows are copies"]
+
+
+def test_few_scored_rows_seldom_rule_out_the_class_that_is_truly_hardest():
+    rng, recalls, y = np.random.default_rng(0), np.linspace(0.5, 0.85, 12), np.arange(60) % 12
+    X, n_missed = np.eye(12)[y] + 0.1 * rng.normal(size=(60, 12)), 0
+    for _ in range(30):
+        answers = np.where(rng.random(60) < recalls[y], y, (y + 1) % 12)
+        verdict = make_report(X, y, predictions=answers).findings["How sure that is"].split(".")[0]
+        n_missed += "“" in verdict and "“0”" not in verdict
+    assert n_missed <= 2
+
+
+def test_classes_of_a_few_rows_get_no_merge_and_no_promised_gain():
+    X, y = gaussians(400, [0.25] * 4, gap=5)
+    X[y == 3] += 5 * (np.eye(6)[2] - np.eye(6)[3])  # now it lies on class 2
+    trained = (y < 2) | (pd.Series(y).groupby(y).cumcount() < 4).to_numpy()
+    trained[300:] = False
+    diagnosis = ClassDiagnosis().fit(X[trained], y[trained], X_val=X[300:], y_val=y[300:])
+    assert diagnosis.merges_.empty
+    assert ClassDiagnosis().fit(X, y).merges_[["first", "second"]].sum(axis=1).tolist() == [5]
+    X, y = gaussians(60, [0.1] * 10, gap=2.5)
+    assert "collect" not in ClassDiagnosis().fit(X, y).actions_["action"].tolist()
