@@ -171,7 +171,9 @@ class Trials:
             if merged & {first, second}:  # its figures would not hold after the earlier merge
                 continue
             codes = outcome.recall.index.get_indexer([first, second])
-            if self.causes.parts["shift"].iloc[codes].any():  # the training rows may part them
+            # The training rows may part them, or the rows outside a subgroup.
+            is_shifted = self.causes.parts["shift"].iloc[codes].any()
+            if is_shifted or "subgroup" in self.causes.main[codes]:
                 continue
             merged |= {first, second}
             is_named = outcome.proba[:, codes].sum(axis=1) >= outcome.all_proba.max(axis=1)

@@ -183,7 +183,8 @@ class _Explanation:
             return (
                 "All its rows are in one group, so no model that scores them has seen the class."
                 if n_groups == 1
-                else f"Its rows come from only {n_groups} groups, too few to learn it from.",
+                else f"Its rows come from only {n_groups} groups, and what some of them teach does "
+                "not hold in the others. They are too few, or label it in different ways.",
                 f"Collect rows of {self.label} from other groups.",
             )
         if self.causes.is_tiny[self.code] and self.causes.fails_by_group[self.code]:

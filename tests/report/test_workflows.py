@@ -288,6 +288,16 @@ def test_few_scored_rows_seldom_rule_out_the_class_that_is_truly_hardest():
     assert n_missed <= 2
 
 
+def test_two_classes_whose_codes_one_site_swaps_are_not_to_be_merged():
+    X, y = gaussians(900, [0.25] * 4, gap=5)
+    site = pd.DataFrame({"site": np.tile(["north", "south", "west"], 300)})
+    swapped = np.where((site["site"] == "west") & (y < 2), 1 - y, y)
+    diagnosis = ClassDiagnosis().fit(X, swapped, metadata=site)
+    assert len(diagnosis.merges_) == 1
+    assert "where site = west" in diagnosis.causes_.loc[0, "evidence"]
+    assert "merge" not in diagnosis.actions_["action"].tolist()
+
+
 def test_classes_of_a_few_rows_get_no_merge_and_no_promised_gain():
     X, y = gaussians(400, [0.25] * 4, gap=5)
     X[y == 3] += 5 * (np.eye(6)[2] - np.eye(6)[3])  # now it lies on class 2
