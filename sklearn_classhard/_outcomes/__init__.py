@@ -12,6 +12,7 @@ from ._outcome import (
     most_probable,
     tiers_of,
 )
+from ._pooling import pool_answers
 from ._stability import AccuracyNoise, ClassStability, class_stability
 
 __all__ = [
@@ -30,6 +31,7 @@ __all__ = [
     "log_scores",
     "mean_recall",
     "most_probable",
+    "pool_answers",
     "read_members",
     "tiers_of",
 ]

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from sklearn.utils import check_scalar
 
-from .._data import HeldOutRows, LabeledData, make_folds, pool_duplicates, take_rows
+from .._data import HeldOutRows, LabeledData, make_folds, take_rows
 from .._utils import Floats, Ints, Rows, load_rows
 
 Split = tuple[Ints, Ints | None]
@@ -151,10 +151,6 @@ class FoldPlan:
     def in_order(self, rows: Ints) -> Ints:
         """Sort row numbers by the rows' values."""
         return self.order[np.isin(self.order, rows)]
-
-    def pool_duplicates(self, values: Floats) -> Floats:
-        """Average over identical rows of one class, so that their order does not matter."""
-        return pool_duplicates(values, self.data.keys, self.codes)
 
     def _stacked_length(self, n_rows: int) -> int:
         """Round a number of training rows up to one of a few lengths.

@@ -20,10 +20,11 @@ from .._data import (
     as_labeled,
     check_model_input,
     encode_known_labels,
+    pool_duplicates,
     take_rows,
 )
 from .._neighbors import FittedRowMatcher
-from .._outcomes import SINGLE_ROW_CLASSES, accuracy_table
+from .._outcomes import SINGLE_ROW_CLASSES, accuracy_table, pool_answers
 from .._training import (
     DYNAMICS,
     EnsembleTrainer,
@@ -415,7 +416,7 @@ class EnsembleClassBias(ClassifierMixin, BaseEstimator):
         self.class_accuracy_ = pd.Series(mean, table.columns, name="accuracy")
         self.class_accuracy_.attrs = table.attrs
         proba = state.proba / n_members
-        self.proba_ = plan.pool_duplicates(proba) if plan.is_out_of_fold else proba
+        self.proba_ = pool_answers(proba, plan.data) if plan.is_out_of_fold else proba
 
         self.epoch_accuracy_ = self.dynamics_ = None
         if state.epoch_hits:
@@ -424,7 +425,7 @@ class EnsembleClassBias(ClassifierMixin, BaseEstimator):
             index = pd.MultiIndex.from_product(levels, names=["epoch", "member"])
             rows = accuracy.reshape(len(index), len(plan.classes))
             self.epoch_accuracy_ = pd.DataFrame(rows, index, table.columns)
-            dynamics = plan.pool_duplicates(state.dynamics / n_members)
+            dynamics = pool_duplicates(state.dynamics / n_members, plan.data.keys, plan.codes)
             self.dynamics_ = pd.DataFrame(dynamics, plan.data.index, DYNAMICS)
 
     def _make_estimator(self) -> Any:

@@ -12,10 +12,10 @@ from .._data import (
     LabeledData,
     assign_folds,
     draw_by_class,
-    pool_duplicates,
     stack_rows,
     take_rows,
 )
+from .._outcomes import pool_answers
 from .._utils import Floats, Ints, Matrix, Rows, draw_seed, progress_bar, row_blocks
 from ..embedding import Embedding, check_embedding, is_transformer
 from ._kernel_ridge import KernelRidge
@@ -125,7 +125,7 @@ class Surrogate:
         for name, proba in answers.items():
             proba[sample] = self.panel.members[name].held_out
             proba[copies] = proba[stand_ins[copies]]
-            answers[name] = pool_duplicates(proba, data.keys, data.codes, copy=False)
+            answers[name] = pool_answers(proba, data, self.ranks, copy=False)
         self.proba, self.members = self._conclude(answers)
         self.held_out_members: dict[str, Floats] = {}
         if held_out is None:

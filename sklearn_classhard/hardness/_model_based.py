@@ -20,6 +20,7 @@ from .._data import (
     to_dense,
 )
 from .._neighbors import SharedWork, shared
+from .._outcomes import pool_answers
 from .._training import (
     EnsembleTrainer,
     FoldPlan,
@@ -204,7 +205,7 @@ class OutOfSamplePredictor:
         estimator = _default_classifier(X) if self.estimator is None else self.estimator
         plan = FoldPlan(data, cv=self.cv, random_state=self.random_state)
         (member,) = EnsembleTrainer(estimator, plan).members(range(1), draw_seed(self.random_state))
-        self.models, self.proba = member.models, plan.pool_duplicates(member.proba)
+        self.models, self.proba = member.models, pool_answers(member.proba, data)
         return self.proba
 
     def probabilities(self, X: Rows, codes: Ints | None, fitted_indices: Ints) -> Matrix:

@@ -1,0 +1,29 @@
+"""Give equal rows one answer, whichever folds they fell into."""
+
+import numpy as np
+import pandas as pd
+
+from .._data import LabeledData, pool_duplicates
+from .._utils import Floats, Ints
+from ._outcome import beats_guessing
+
+_COMMON_SHARE, _FEWEST_COMMON = 0.1, 30
+
+
+def pool_answers(
+    proba: Floats, data: LabeledData, columns: Ints | slice = slice(None), *, copy: bool = True
+) -> Floats:
+    """Average out-of-fold probabilities over equal rows, so that their order does not matter.
+
+    That is done by class, or each row's label would have a part in its own answer. But the little
+    that then differs between the classes sorts those rows by their labels, one way or the other,
+    and where they are many, that decides an AUC. Those are averaged across the classes, unless
+    the model only guesses: then even so small a part would pass for skill.
+
+    `columns` has the place of each class in `proba`.
+    """
+    values, is_common = pd.factorize(data.keys)[0], np.zeros(len(data), bool)
+    for value in np.flatnonzero(np.bincount(values) >= _COMMON_SHARE * len(data)):
+        is_common[values == value] = len(np.unique(data.blocks[values == value])) >= _FEWEST_COMMON
+    is_common &= is_common.any() and beats_guessing(proba[:, columns], data)
+    return pool_duplicates(proba, data.keys, np.where(is_common, -1, data.codes), copy=copy)
