@@ -33,8 +33,8 @@ def find_copies(X: Rows, keys: NDArray[np.uint64], order: Ints, codes: Ints) -> 
 def mark_blank_rows(keys: NDArray[np.uint64], codes: Ints) -> Marks:
     """Mark the rows that stand in for missing content, as empty texts and black images do.
 
-    Such a row, or a few of them, is far commoner than any other, and has several labels. Copies
-    of one sample would share theirs, and the labels of several people come with most rows.
+    Such a row, or a few of them, is far commoner than any other, and has labels of all kinds.
+    Copies of one sample would share theirs, and several people's labels come with most rows.
     """
     values = pd.factorize(keys)[0]
     counts = np.bincount(values)
@@ -42,8 +42,9 @@ def mark_blank_rows(keys: NDArray[np.uint64], codes: Ints) -> Marks:
     if len(counts) > _MOST_BLANKS:
         usual = max(np.sort(counts)[-_MOST_BLANKS - 1], 2 * np.median(counts[values]))
         for value in np.flatnonzero(counts >= _BLANK_RATIO * usual):
-            n_dissenting = counts[value] - np.bincount(codes[values == value]).max()
-            is_blank[value] = n_dissenting >= _FEWEST_DISSENTING
+            votes = np.bincount(codes[values == value])
+            by_chance = counts[value] * np.mean(codes != votes.argmax())
+            is_blank[value] = counts[value] - votes.max() >= max(_FEWEST_DISSENTING, by_chance / 2)
     return is_blank[values]
 
 

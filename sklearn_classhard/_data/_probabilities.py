@@ -9,7 +9,7 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy import sparse
 from scipy.optimize import linear_sum_assignment
-from scipy.special import expit, softmax
+from scipy.special import softmax
 
 from .._utils import (
     Floats,
@@ -46,8 +46,6 @@ def read_probabilities(
     they are is judged from all rows, so an estimator that takes rows in batches must be strict.
     """
     given = from_container(proba)
-    if not strict:
-        given = _read_lone_logits(given, classes)
     proba, _, is_named = _arrange_columns(given, classes, name)
     if not strict and np.shape(given)[1:] == (len(classes),) and not is_out_of_core(proba):
         proba = _convert_scores(proba, name)
@@ -70,7 +68,7 @@ def read_scores(
     """
     _check_finite(scores, name)
     given = scores.to_numpy() if scores.columns.isna().all() else scores
-    arranged, further, is_named = _arrange_columns(_read_lone_logits(given, classes), classes, name)
+    arranged, further, is_named = _arrange_columns(given, classes, name)
     proba: Floats = np.asarray(arranged, np.float64)
     notes: list[str] = []
     # Only their sum shows that a lone column or a further one holds probabilities.
@@ -82,7 +80,7 @@ def read_scores(
         _check_order(proba[is_known], codes[is_known], classes, name, is_lone=is_lone)
     if not is_named and is_lone:
         second = list_values(classes[1:])
-        notes.append(f"Took the scores in {name} for those of {second}.")
+        notes.append(f"Took the scores in {name} for the probabilities of {second}.")
     return pd.DataFrame(proba, scores.index, pd.Index([*classes, *further], object)), notes
 
 
@@ -165,18 +163,6 @@ def _find_named_class(heading: str, classes: Iterable[object]) -> int | None:
     # "p_not_spam" names "not spam", although it holds "spam" too.
     found = sorted((len(name), place) for place, name in enumerate(names) if name in parts)
     return found[-1][1] if len(found) == 1 or (found and found[-1][0] > found[-2][0]) else None
-
-
-def _read_lone_logits(scores: Rows, classes: NDArray[np.generic]) -> Rows:
-    """Make probabilities of one column of scores for two classes, if some are negative."""
-    if len(classes) != 2 or np.shape(scores)[1:] not in ((), (1,)):
-        return scores
-    column = pd.DataFrame(scores)
-    return (
-        expit(column)
-        if column.dtypes.iloc[0].kind == "f" and (column < 0).any(axis=None)
-        else scores
-    )
 
 
 def _add_other_class(proba: Rows, classes: NDArray[np.generic]) -> Rows:

@@ -5,7 +5,7 @@ from math import ceil
 import numpy as np
 import pandas as pd
 
-from .._data import LabeledData
+from .._data import LabeledData, is_text_column
 from .._utils import Ints, Marks
 from ..datasets import Dataset
 from ._candidates import Candidate, FileOrder
@@ -25,6 +25,8 @@ def list_file_order(rows: Dataset, data: LabeledData, *, sees_columns: bool) -> 
     codes, X = data.codes[distinct], rows.inputs
     sections = _divide_by_class(np.zeros(len(data), np.int64), data)
     lags = np.bincount(codes)[codes] // 2
+    if X.ndim == 1 and _is_alphabetical(pd.Series(X)):
+        return []
     if sees_columns:
         X = rows.with_matrix_as_columns().inputs
         is_key = _mark_sort_keys(X, sections)
@@ -109,6 +111,12 @@ def _mark_sort_keys(table: pd.DataFrame, runs: Ints) -> Marks:
 
 def _as_ranks(column: pd.Series) -> pd.Series:
     """Return numbers that rise if the column is sorted. Words may be sorted in any order."""
-    if column.dtype.kind == "O":
+    if column.dtype.kind == "O" and (not is_text_column(column) or _is_alphabetical(column)):
         return pd.Series(pd.factorize(column, use_na_sentinel=False)[0])
     return column.rank()
+
+
+def _is_alphabetical(texts: pd.Series) -> bool:
+    """Whether texts are sorted. Programs differ a little in how, and classes may start anew."""
+    steps = np.sign(texts.astype(str).str.lower().rank().diff())
+    return bool(abs(steps.sum()) > steps.abs().sum() / 2)

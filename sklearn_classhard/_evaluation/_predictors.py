@@ -160,9 +160,10 @@ class FittedModel(GivenPredictions):
         """Run the model on the test rows."""
         rows, data = plan.scored_part
         known = np.asarray(self.model.classes_)
-        # Each side may lack some classes. If both do, the model was taught other codes.
         own, theirs = set(plan.training.classes), set(known)
-        if not (own <= theirs or theirs <= own):
+        # Labels from 1 up would mostly match a model's codes from 0 up, but each the wrong one.
+        is_encoded = theirs == set(range(len(own))) and theirs != own
+        if is_encoded or own.isdisjoint(theirs):
             raise ValueError(
                 f"The model's classes are {list_values(known)}, and the data's "
                 f"{list_values(plan.training.classes)}. Give the labels as the model knows them."

@@ -28,6 +28,7 @@ from ._likeness import N_PAIRS, SCREENED_ROWS, share_nearer
 _FEWEST_CODES = 8
 _MOST_UNNAMED = 50  # a table with more columns of whole numbers holds counts or pixels
 _MOST_COLUMNS_TRIED, _MOST_STEMS_TRIED, _MOST_DATES_TRIED = 3, 2, 2
+_MOST_CHUNKS = 25  # of the usual document
 _MOST_NAME_PARTS, _MOST_COMPARED = 6, 32
 _LEAST_LIKENESS, _LEAST_TREND = 0.1, 0.05
 
@@ -117,8 +118,11 @@ def _list_codes(
     columns = _encode_columns(sample) if unnamed else []
     likeness = pd.Series({name: _measure_likeness(sample[name], columns) for name in unnamed})
     for name in unnamed if texts.shape[1] else []:
-        triples = _pair_with_mates(number_values(table[name]), data)
-        likeness[name] = max(likeness[name], share_nearer(texts, *triples))
+        groups = number_values(table[name])
+        # Many texts that are alike share a topic, which new ones will have too.
+        if np.median(np.bincount(groups)) <= _MOST_CHUNKS:
+            share = share_nearer(texts, *_pair_with_mates(groups, data))
+            likeness[name] = max(likeness[name], share)
     return named + list(likeness[likeness >= _LEAST_LIKENESS].sort_values(ascending=False).index)
 
 

@@ -39,8 +39,7 @@ class Condition:
         """The words that complete "the rows ..."."""
         if self.column.phrases is None:
             return f"where {self}"
-        limit = "" if np.isnan(self.number) else self.column.spell(self.number)
-        return self.column.phrases[self.operator].format(limit)
+        return self.column.phrases[self.operator].format(self.column.spell(self.number))
 
     def __str__(self) -> str:
         if self.operator.endswith("missing"):
@@ -61,7 +60,7 @@ class RuleColumn:
         A rule on a private column names a row that has the value, and never the value. The name
         of its index says what kind of row that is.
     phrases : dict, default=None
-        For a measured quantity: how to say each operator of rows, with a place for the limit.
+        For a measured quantity: its operators, and how to say each, with a place for the limit.
     """
 
     def __init__(
@@ -102,7 +101,7 @@ class RuleColumn:
             places = np.searchsorted(counts.cumsum(), np.r_[ends, 1 - ends] * len(known))
             cuts = levels[np.unique(places.clip(max=len(levels) - 2))] if len(levels) > 1 else []
             found += [Condition(self, operator, cut) for cut in cuts for operator in ("<=", ">")]
-        return found
+        return [each for each in found if self.phrases is None or each.operator in self.phrases]
 
     def spell(self, number: float) -> str:
         """Write the value that has this rank."""

@@ -82,7 +82,7 @@ def describe_blanks(is_blank: Marks) -> list[RuleColumn]:
     if not is_blank.any():
         return []
     column = pd.Series(np.where(is_blank, 1, np.nan), name="blank")
-    phrases = {"=": "that are blank or filled in alike", "is missing": "that are not blank"}
+    phrases = {"=": "that are blank or filled in alike"}
     return [RuleColumn(column, is_feature=False, phrases=phrases)]
 
 

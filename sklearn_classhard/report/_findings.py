@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from .._data import LabeledData
-from .._evaluation import describe_units
+from .._evaluation import describe_units, name_units
 from .._utils import count, in_percent, join, name_some, quoted
 from ._alarms import question_predictions
 from ._explanations import explain_causes, give_advice
@@ -26,7 +26,7 @@ EVIDENCE = {
     "Which rows are copies": ("copies", "See the copies"),
 }
 
-_FEWEST_ROWS = 10
+_FEWEST_ROWS, _FEW_BLOCKS = 10, 3
 _LEAST_MOVED = 0.1  # the share of the rows that must change class for a mix to be another
 
 
@@ -125,6 +125,7 @@ def _certainty(study: Study) -> str:
     first, hardest = table.iloc[0], quoted(table.index[0])
     contenders = study.contenders
     n_rows = len(np.unique(scored.copies[scored.labels == table.index[0]]))
+    n_blocks = scored.n_blocks[scored.classes == table.index[0]]
     if len(contenders) == len(table):
         verdict = "The classes are too close to rank: any of them could be the hardest."
     elif len(contenders) > 5:
@@ -133,8 +134,10 @@ def _certainty(study: Study) -> str:
         verdict = f"The hardest could be {join(map(quoted, contenders), 'or')}."
     elif n_rows < _FEWEST_ROWS:
         verdict = f"{hardest} has only {count(n_rows, 'distinct row')}, too few to be sure of."
-    elif scored.n_blocks[scored.classes == table.index[0]] == 1:
+    elif n_blocks == 1:
         verdict = f"{hardest} has rows in only one group, which is too little to be sure of."
+    elif n_blocks <= _FEW_BLOCKS < scored.n_blocks.max():
+        verdict = f"{hardest} has rows in too few {name_units(study.plan)} to be sure of."
     else:
         verdict = f"{hardest} is clearly the hardest."
     luck = ", but the lowest of several close figures tends to be too low" * (len(contenders) > 2)

@@ -158,10 +158,12 @@ class Study:
     def contenders(self) -> pd.Index:
         """The classes that could be the hardest, as no other is clearly harder.
 
-        Any of the others may look harder by luck, so the level is shared out among them.
+        Any of the others may look harder by luck, so the tests follow Holm's method.
         """
         table, harder_than = self.outcome.stability.classes, self.outcome.stability.harder_than
-        is_open = harder_than.max().reindex(table.index) < 1 - _LEVEL / len(table)
+        chances = (1 - harder_than.max()).sort_values()
+        is_out = (chances < _LEVEL / np.arange(len(table), 0, -1)).cummin()
+        is_open = ~is_out.reindex(table.index)
         return table.index[
             is_open | (table["rank_low"] == 1) | (table["rank"] == table["rank"].min())
         ]

@@ -11,7 +11,7 @@ from sklearn.model_selection import cross_val_predict
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.svm import SVC
 
-from sklearn_classhard import ClassDiagnosis, make_report, suspect_labels
+from sklearn_classhard import ClassDiagnosis, make_report
 from tests.report.test_workflows import gaussians
 
 pytestmark = pytest.mark.usefixtures("without_maps")
@@ -28,20 +28,16 @@ def test_tied_probabilities_go_where_the_model_sends_them(names):
     assert (table["accuracy_high"] - table["accuracy_low"]).max() < 0.16
 
 
-def test_one_column_of_logits_is_read_as_its_probabilities():
-    X, y = gaussians(300)
-    logits = cross_val_predict(LogisticRegression(), X, y, method="decision_function")
-    found, expected = (make_report(X, y, predictions=each) for each in (logits, expit(logits)))
-    assert found.samples["hardness"].to_numpy() == pytest.approx(expected.samples["hardness"])
-    found, expected = (suspect_labels(None, y, proba=each) for each in (logits, expit(logits)))
-    assert found.index.equals(expected.index)
-
-
 def test_a_model_that_was_taught_other_codes_is_refused():
     X, y = gaussians(400, [0.25] * 4, gap=3)
     model = LogisticRegression().fit(X[:300], y[:300])
     with pytest.raises(ValueError, match="classes are 0, 1, 2, 3, and the data's 1, 2, 3, 4"):
         make_report(X[:300], y[:300] + 1, X_val=X[300:], y_val=y[300:] + 1, model=model)
+    names = np.array(["a", "b", "new", "old"])
+    model = LogisticRegression().fit(X[y != 2], names[y[y != 2]])
+    X, y = X[y != 3], names[y[y != 3]]
+    report = make_report(X[:200], y[:200], X_val=X[200:], y_val=y[200:], model=model)
+    assert report.classes.loc["new", "accuracy"] == 0
 
 
 def test_the_threshold_of_a_very_sure_model_gives_the_recalls_that_are_stated():

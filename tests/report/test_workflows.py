@@ -263,6 +263,24 @@ def test_the_chunks_of_a_document_are_held_out_together(has_source):
     assert report.classes["accuracy"].mean() < 0.62
 
 
+@pytest.mark.parametrize("by_column", [False, True])
+def test_texts_are_not_held_out_by_their_topic_or_the_alphabet(by_column):
+    rng, topics = np.random.default_rng(0), np.random.default_rng(1).integers(16, size=640)
+    words = np.array(["".join(rng.choice(list("abcdefghijklmnop"), 6)) for _ in range(3000)])
+    texts = [" ".join([*words[3 * n : 3 * n + 3], *rng.choice(words, 12)]) for n in topics]
+    table = pd.DataFrame({"text": texts, "label": topics % 2})
+    table = table.assign(topic=topics) if by_column else table.sort_values("text")
+    report = make_report(table, "label", quick=True)
+    assert not {"order", "groups"} & set(report.alarms)
+
+
+def test_a_class_of_one_short_period_is_not_clearly_the_hardest():
+    X, y = gaussians(1000, [0.5, 0.5], gap=3)
+    X[-90:, 3], y[-90:] = X[-90:, 3] + 4, 2
+    findings = make_report(X, y, time=np.arange(1000), quick=True).findings
+    assert findings["How sure that is"].startswith("“2” has rows in too few periods")
+
+
 def test_a_mix_of_classes_that_was_balanced_is_told_of():
     X, y = gaussians(1500, [0.85, 0.15])
     even = np.r_[np.flatnonzero(y[:700] == 0)[: y[:700].sum()], np.flatnonzero(y[:700])]

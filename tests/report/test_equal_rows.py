@@ -1,15 +1,16 @@
-"""Many equal rows under several labels stand in for missing content, and are no copies."""
+"""Many equal rows under several labels are no copies, and their answers show no label."""
 
 import numpy as np
 import pytest
 from sklearn.datasets import load_breast_cancer, load_digits
 from sklearn.linear_model import LogisticRegression
-from sklearn.metrics import recall_score
+from sklearn.metrics import recall_score, roc_auc_score
 from sklearn.model_selection import cross_val_predict
 from sklearn.preprocessing import scale
 
-from sklearn_classhard import ClassBiasForecaster, make_report
+from sklearn_classhard import ClassBiasForecaster, ClassDiagnosis, make_report, suspect_labels
 from sklearn_classhard._data import LabeledData
+from tests.report.test_workflows import gaussians
 
 pytestmark = pytest.mark.usefixtures("without_maps")
 
@@ -52,6 +53,41 @@ def test_repeats_of_one_label_and_the_labels_of_several_people_stay_copies():
     assert not oversampled.is_blank.any()
     assert not voted.is_blank.any()
     assert (oversampled.copies.max(), voted.copies.max()) == (199, 39)
+
+
+def test_a_few_wrong_labels_on_a_common_row_are_suspects():
+    X, y = gaussians(1000, [0.7, 0.3], gap=6)
+    X[:120], y[:120] = X[np.argmin(y)], np.arange(120) < 6
+    assert suspect_labels(X, y).sort_index()["suspect"].iloc[:120].tolist() == list(y[:120] == 1)
+
+
+def test_the_rows_beside_many_zeros_are_no_subgroup():
+    X, y = gaussians(1500, [0.5, 0.5], gap=0.8)
+    X[np.random.default_rng(1).random(1500) < np.where(y, 0.6, 0.25)] = 0
+    assert LabeledData(X, y).is_blank.any()
+    slices = ClassDiagnosis().fit(X, y).slices_
+    assert slices.loc[slices["rule"].str.contains("blank"), "class"].tolist() == [0]
+
+
+@pytest.mark.parametrize("model", ["auto", LogisticRegression()])
+@pytest.mark.parametrize("n_flags", [1, 2])
+def test_the_auc_of_a_few_flags_is_that_of_the_true_chances(n_flags, model):
+    rng = np.random.default_rng(0)
+    X = rng.integers(2, size=(1000, n_flags))
+    y = rng.random(1000) < 0.2 + 0.4 * X.mean(axis=1)
+    report = make_report(X, y, model=model)
+    assert not report.alarms
+    expected = roc_auc_score(y, X.mean(axis=1))
+    assert report.diagnosis.threshold_["auc"] == pytest.approx(expected, abs=0.02)
+
+
+def test_random_labels_of_a_few_flags_are_guessed():
+    n_alarms = 0
+    for seed in range(8):
+        rng = np.random.default_rng(seed)
+        X, y = rng.integers(2, size=(300, 3)), rng.integers(4, size=300)
+        n_alarms += "guessing" in make_report(X, y, quick=True).alarms
+    assert n_alarms >= 7
 
 
 def test_the_common_rows_of_a_coarse_table_are_not_blank():
