@@ -8,6 +8,7 @@ from .._utils import Floats, Ints
 from ._outcome import beats_guessing
 
 _COMMON_SHARE, _FEWEST_COMMON = 0.1, 30
+_MOST_TESTED_ROWS = 20_000
 
 
 def pool_answers(
@@ -25,5 +26,7 @@ def pool_answers(
     values, is_common = pd.factorize(data.keys)[0], np.zeros(len(data), bool)
     for value in np.flatnonzero(np.bincount(values) >= _COMMON_SHARE * len(data)):
         is_common[values == value] = len(np.unique(data.blocks[values == value])) >= _FEWEST_COMMON
-    is_common &= is_common.any() and beats_guessing(proba[:, columns], data)
+    if is_common.any():
+        rows = data.draw(_MOST_TESTED_ROWS, 0)
+        is_common &= beats_guessing(proba[rows][:, columns], data.take(rows))
     return pool_duplicates(proba, data.keys, np.where(is_common, -1, data.codes), copy=copy)

@@ -180,8 +180,11 @@ class ClassDiagnosis(BaseEstimator):
         if users is not None:
             members.append(users[:, : len(data.classes)])
         verdicts = list_suspects(forecaster.proba_, data, members=members)
+        outcome = forecaster._outcome
+        if explained is not None:  # a tie goes to the first column, as in a classifier's predict
+            outcome = Outcome(explained, scored, explained.argmax(axis=1))
         subject = Subject(
-            forecaster._outcome if explained is None else Outcome(explained, scored),
+            outcome,
             FORECAST if explained is None else USERS_MODEL,
             scored,
             np.arange(len(scored)),

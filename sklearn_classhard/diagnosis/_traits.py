@@ -81,7 +81,7 @@ def describe_blanks(is_blank: Marks) -> list[RuleColumn]:
     """Return a column that sets any blank rows apart. They are no side of a class."""
     if not is_blank.any():
         return []
-    column = pd.Series(np.where(is_blank, 1, np.nan), name="blank")
+    column = pd.Series("blank", range(len(is_blank)), name="row").where(is_blank)
     phrases = {"=": "that are blank or filled in alike"}
     return [RuleColumn(column, is_feature=False, phrases=phrases)]
 

@@ -26,6 +26,8 @@ def test_tied_probabilities_go_where_the_model_sends_them(names):
     expected = recall_score(y, cross_val_predict(model, X, y), average=None)
     assert table["accuracy"].to_numpy() == pytest.approx(expected)
     assert (table["accuracy_high"] - table["accuracy_low"]).max() < 0.16
+    causes = ClassDiagnosis().fit(X, y, proba=proba).causes_.sort_index()
+    assert causes["recall"].to_numpy() == pytest.approx(expected)
 
 
 def test_a_model_that_was_taught_other_codes_is_refused():
