@@ -12,15 +12,17 @@ from ._calibration import Calibration
 from ._kernel_ridge import KernelRidge
 from ._kernel_rows import KernelRows
 from ._kernel_tuning import Setting, choose_setting
+from ._linear import LinearModel
 from ._sample import FoldedSample
 from ._trees import N_MODELS, BoostedTrees, can_load_trees
 
-Model = KernelRidge | BoostedTrees
+Model = KernelRidge | BoostedTrees | LinearModel
 
 _RACE_ROWS, _RACE_ROWS_A_CLASS = 1000, 30
 _CHEAP_REGION_ROWS = 8000  # up to here, a race would save too little to risk a wrong loser
 # The trees' time goes with their number in a round times that of the columns.
 _CHEAP_TREE_WORK, _MOST_TREE_WORK, _MOST_TREE_CLASSES = 200, 10_000, 100
+_MOST_LINEAR_WEIGHTS, _FEWEST_LINEAR_ROWS = 200, 10  # its time goes with the weights' square
 _LEAST_GAIN = 0.02  # in squared error for each row of a class, which is about as much recall
 
 
@@ -136,21 +138,43 @@ def race(
     kernel = grow_kernel() if is_all else fit_kernel(*few, keep_folds=True, setting=setting)
     if not are_trees_cheap:
         sketch = fit_trees(*few, stretches, is_sketch=True)
-        if not _adds(sketch, kernel, labels):
+        if not _adds(sketch, kernel.held_out, labels):
             trees = sketch.extend(features, sample.join_folds(N_MODELS), rows)
             return kernel if is_all else grow_kernel(), trees
     if not is_all:
-        is_worth_it = is_kernel_cheap or _adds(kernel, fit_trees(*few, stretches), labels)
+        is_worth_it = is_kernel_cheap or _adds(kernel, fit_trees(*few, stretches).held_out, labels)
         kernel = grow_kernel() if is_worth_it else kernel.extend(features, sample, rows)
     return kernel, fit_trees(features, sample, stretches)
 
 
-def _adds(member: Member, other: Member, labels: Ints) -> bool:
-    """Whether a blend with the member is clearly better than the other alone, on any one class."""
-    views = [member.held_out, other.held_out]
+def try_linear(features: Matrix, sample: FoldedSample, others: list[Floats]) -> Member | None:
+    """Fit logistic regression if, from a few rows, it clearly adds to the `others`' answers.
+
+    That takes a class between two others. Most tables gain nothing, so they pay only for the trial.
+    """
+    n_classes, sample = sample.n_classes, sample.join_folds(N_MODELS)
+    if n_classes < 3 or features.shape[1] * n_classes > _MOST_LINEAR_WEIGHTS:
+        return None
+    if len(sample) < _FEWEST_LINEAR_ROWS * n_classes:
+        return None
+
+    def fit(rows: Ints) -> Member:
+        few = sample.take(rows)
+        model = LinearModel(features[rows], few)
+        return Member(model, model.held_out, few).extend(features, sample, rows)
+
+    member = fit(sample.draw_evenly(_RACE_ROWS))
+    if not _adds(member, blend(others, fit_shares(others, sample.labels)), sample.labels):
+        return None
+    return member if member.is_whole else fit(np.arange(len(sample)))
+
+
+def _adds(member: Member, other: Floats, labels: Ints) -> bool:
+    """Whether a blend with the member is clearly better than `other` answers, on any one class."""
+    views = [member.held_out, other]
     n_classes = int(labels.max()) + 1
     truth = np.eye(n_classes)[labels]
-    gains = (other.held_out - truth) ** 2 - (blend(views, fit_shares(views, labels)) - truth) ** 2
+    gains = (other - truth) ** 2 - (blend(views, fit_shares(views, labels)) - truth) ** 2
     standard_errors = gains.std(axis=0) * np.sqrt(len(gains))
     z_score = -ndtri(0.05 / n_classes)  # among many classes, one would gain by chance
     bars = np.maximum(z_score * standard_errors, _LEAST_GAIN * truth.sum(axis=0))

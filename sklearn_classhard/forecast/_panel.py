@@ -6,14 +6,16 @@ from .._utils import Floats, Ints
 from ..embedding import find_plain_columns
 from ._blend import blend, fit_shares
 from ._kernel_tuning import PEAKED, SMOOTH
-from ._members import Member, fit_kernel, fit_trees, race, suits_trees
+from ._members import Member, fit_kernel, fit_trees, race, suits_trees, try_linear
 from ._relevance import choose_stretches
 from ._sample import FoldedSample
-from ._views import PATCHES, TREES, Inputs, View
+from ._views import LINEAR, PATCHES, TREES, Inputs, View
 
 
 class Panel:
     """Kernel ridge regression in each view, and boosted trees on a table's plain columns.
+
+    Logistic regression joins them on a table where it clearly helps.
 
     Parameters
     ----------
@@ -71,6 +73,10 @@ class Panel:
             features = columns.transform(inputs.X)
             if suits_trees(features, sample):
                 self.members[TREES], self.views[TREES] = fit_trees(features, sample), View(columns)
+        if view.is_plain and is_tuned:
+            linear = try_linear(features, sample, list(self.held_out.values()))
+            if linear:
+                self.members[LINEAR], self.views[LINEAR] = linear, self.views[name]
         self.shares = self._fit_shares(sample)
 
     def _fit_shares(self, sample: FoldedSample) -> Floats:

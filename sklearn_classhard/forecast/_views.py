@@ -14,7 +14,7 @@ from .._utils import Floats, Ints, Matrix, Rows
 from ..embedding import Embedding, Space, find_plain_columns, fit_space, is_transformer
 
 KERNEL, TREES, PRETRAINED = "kernel ridge", "boosted trees", "pretrained features"
-PATCHES, N_GRAMS = "patches", "n-grams"
+PATCHES, N_GRAMS, LINEAR = "patches", "n-grams", "logistic regression"
 
 _MOST_REGION_COLUMNS, _MOST_REGION_FEATURES = 40, 512
 

@@ -70,7 +70,8 @@ def test_each_class_gets_the_member_that_knows_it():
 def test_costly_trees_go_on_only_if_they_are_of_use_to_a_class():
     def are_whole(X, y):
         found = ClassBiasForecaster().fit(X, y)
-        return [member.is_whole for member in found._surrogate.panel.members.values()], found
+        members = found._surrogate.panel.members
+        return [members[name].is_whole for name in ("kernel ridge", "boosted trees")], found
 
     X, y = with_a_rule(900, 4, share=0.03)
     is_whole, found = are_whole(X, y)
