@@ -7,11 +7,13 @@ from numpy.typing import NDArray
 from .._utils import Floats, Ints
 from ._blocks import link, merge_partitions, renumber
 from ._near_copies import choose_threshold, find_near_copies, find_neighbors
+from ._repeats import find_repeats
 from ._rows import as_numbers, fingerprints
 from ._similarities import TextSimilarity
 from ._text import check_texts, split_words
 
 _FEWEST_WORDS = 3
+_COMMON_RATIO = 10
 _HITS_PER_MISS = 10
 # A text loses one pair of words if a word is added, and a word and two pairs if one is replaced.
 _LOST_BY_ADDING, _LOST_BY_REPLACING = 1, 3
@@ -27,9 +29,22 @@ def find_text_copies(texts: NDArray[np.object_], order: Ints, codes: Ints) -> In
     distinct = np.unique(same_words, return_index=True)[1]
     if len(distinct) < 4:
         return same_words[equal]
+    is_short = np.array([len(each) < _FEWEST_WORDS for each in words])[equal]
     similarity = TextSimilarity([words[place] for place in distinct])
     near = find_near_copies(similarity, codes[firsts[distinct]])
-    return merge_partitions(near, _find_extended(similarity))[same_words[equal]]
+    sets = merge_partitions(near, _find_extended(similarity))[same_words[equal]]
+    if not _are_common(same_words[equal][is_short]):
+        return sets
+    values = same_words[equal]
+    order = order[np.lexsort([codes[order], values[order]])]
+    repeats = find_repeats(values[:, None], values, _list_firsts(values, order), order, codes)
+    return np.where(is_short, sets.max() + 1 + repeats, sets)
+
+
+def _are_common(values: Ints) -> bool:
+    """Whether some short texts recur far more than most, as words and names do by chance."""
+    counts = np.unique(values, return_counts=True)[1]
+    return bool(len(counts) and counts.max() >= _COMMON_RATIO * np.median(counts))
 
 
 def _list_firsts(sets: Ints, order: Ints) -> Ints:

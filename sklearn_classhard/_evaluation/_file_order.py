@@ -21,7 +21,7 @@ def list_file_order(rows: Dataset, data: LabeledData, *, sees_columns: bool) -> 
 
     Rows that are sorted by a feature are alike too, but no more so than rows a few places apart.
     """
-    distinct = np.sort(data.distinct)
+    distinct = _skip_sorted_repeats(np.sort(data.distinct), data)
     codes, X = data.codes[distinct], rows.inputs
     sections = _divide_by_class(np.zeros(len(data), np.int64), data)
     lags = np.bincount(codes)[codes] // 2
@@ -52,6 +52,15 @@ def list_file_order(rows: Dataset, data: LabeledData, *, sees_columns: bool) -> 
     by_section = pd.Series(rows.ids, rows.ids).groupby(sections)
     places = (by_section.rank() - 0.5) / by_section.transform("size")
     return [FileOrder(None, places.sort_index())]
+
+
+def _skip_sorted_repeats(rows: Ints, data: LabeledData) -> Ints:
+    """Keep one of each run of equal rows, if none recurs later, as in a table of counts."""
+    table = pd.DataFrame({"key": data.keys[rows], "code": data.codes[rows]})
+    is_first = ~table.duplicated()
+    values = table.groupby("key").ngroup()
+    is_new = values != values.groupby(table["code"]).shift()
+    return rows[is_first] if is_new.equals(is_first) else rows
 
 
 def _number_parts(keys: pd.DataFrame) -> Ints:

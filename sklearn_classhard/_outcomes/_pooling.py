@@ -7,7 +7,7 @@ from .._data import LabeledData, pool_duplicates
 from .._utils import Floats, Ints
 from ._outcome import beats_guessing
 
-_COMMON_SHARE, _FEWEST_COMMON = 0.1, 30
+_FEWEST_COMMON = 30
 _MOST_TESTED_ROWS = 20_000
 
 
@@ -23,9 +23,8 @@ def pool_answers(
 
     `columns` has the place of each class in `proba`.
     """
-    values, is_common = pd.factorize(data.keys)[0], np.zeros(len(data), bool)
-    for value in np.flatnonzero(np.bincount(values) >= _COMMON_SHARE * len(data)):
-        is_common[values == value] = len(np.unique(data.blocks[values == value])) >= _FEWEST_COMMON
+    n_blocks = pd.Series(data.blocks).groupby(data.keys).transform("nunique")
+    is_common = n_blocks.to_numpy() >= _FEWEST_COMMON
     if is_common.any():
         rows = data.draw(_MOST_TESTED_ROWS, 0)
         is_common &= beats_guessing(proba[rows][:, columns], data.take(rows))

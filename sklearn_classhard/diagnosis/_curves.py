@@ -247,7 +247,7 @@ def fit_curves(subject: Subject) -> LearningCurves:
     measured = np.array([np.bincount(codes, each) for each in misses[:, 0]]) / sampled
     scale = (errors + _LEAST_ERROR) / (measured[-1] + _LEAST_ERROR)
     cheap_hits = hits_at_break_even(scores, ids, ACCURACY_LOSS)
-    even_errors = np.bincount(codes, ~cheap_hits) / sampled
+    even_errors = np.bincount(codes, 1 - cheap_hits) / sampled
     return LearningCurves(
         sizes,
         errors,

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from .._utils import Floats, Ints, Marks
+from .._utils import Floats, Ints
 
 
 def lead_of_classes(scores: Floats) -> Floats:
@@ -14,34 +14,36 @@ def lead_of_classes(scores: Floats) -> Floats:
     return leads.T
 
 
-def hits_at_break_even(scores: Floats, codes: Ints, extra: float = 0.0) -> Marks:
-    """Mark the rows that are found if each class is named as often as it occurs.
+def hits_at_break_even(scores: Floats, codes: Ints, extra: float = 0.0) -> Floats:
+    """Return each row's chance to be found if each class is named as often as it occurs.
 
     A class's precision then equals its recall, however rare it is. Each may be named for an `extra`
     share of all rows.
     """
     leads, sizes = lead_of_classes(scores), np.bincount(codes, minlength=scores.shape[1])
     sizes += int(extra * len(codes))
-    limits = np.array([_limit(lead, size) for lead, size in zip(leads, sizes, strict=True)])
-    return leads[codes, np.arange(len(codes))] > limits[codes]
-
-
-def hits_at_same_cost(scores: Floats, codes: Ints, n_false_alarms: Ints) -> Floats:
-    """Return each row's chance to be found if each class may be named for so many other rows.
-
-    A model with few distinct scores cannot meet every cost, so rows at the limit draw lots.
-    """
-    leads, hits = lead_of_classes(scores), np.zeros(len(codes))
-    for code, n_allowed in enumerate(n_false_alarms):
-        own, others = leads[code, codes == code], leads[code, codes != code]
-        limit = _limit(others, n_allowed)
-        chance = (n_allowed - np.sum(others > limit)) / max(1, np.sum(others == limit))
-        hits[codes == code] = (own > limit) + chance * (own == limit)
+    hits = np.zeros(len(codes))
+    for code, size in enumerate(sizes):
+        hits[codes == code] = _pass_limit(leads[code, codes == code], leads[code], size)
     return hits
 
 
-def _limit(values: Floats, n_above: int) -> float:
-    """Return the lowest value that at most so many others exceed."""
-    if n_above >= len(values):
-        return -np.inf
-    return float(np.partition(values, -n_above - 1)[-n_above - 1])
+def hits_at_same_cost(scores: Floats, codes: Ints, n_false_alarms: Ints) -> Floats:
+    """Return each row's chance to be found if each class may be named for so many other rows."""
+    leads, hits = lead_of_classes(scores), np.zeros(len(codes))
+    for code, n_allowed in enumerate(n_false_alarms):
+        own, others = leads[code, codes == code], leads[code, codes != code]
+        hits[codes == code] = _pass_limit(own, others, n_allowed)
+    return hits
+
+
+def _pass_limit(values: Floats, counted: Floats, n_above: int) -> Floats:
+    """Return each value's chance to pass the limit that so many of the `counted` ones pass.
+
+    A model with few distinct scores has no such limit, so those that lie on it draw lots.
+    """
+    limit = -np.inf
+    if n_above < len(counted):
+        limit = float(np.partition(counted, -n_above - 1)[-n_above - 1])
+    chance = (n_above - np.sum(counted > limit)) / max(1, np.sum(counted == limit))
+    return (values > limit) + chance * (values == limit)

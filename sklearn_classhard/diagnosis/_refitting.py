@@ -16,11 +16,11 @@ def refit_on_parts(
     shares are of the models' own answers, and the second at the break-even thresholds.
     """
 
-    def refit(start: int) -> tuple[Marks, Marks]:
+    def refit(start: int) -> tuple[Floats, Marks]:
         is_tested = (refits.fold_of_row - start) % refits.n_folds >= width
         may_train = [refits.may_train(fold) for fold in np.unique(refits.fold_of_row[is_tested])]
         is_trained = np.all(may_train if is_usable is None else [*may_train, is_usable], axis=0)
-        hits = np.zeros((2, len(refits.rows)), bool)
+        hits = np.zeros((2, len(refits.rows)))
         if is_trained.any():
             rows = np.flatnonzero(is_tested & refits.is_real)
             hits[:, rows] = count_hits(refits.scores(is_trained)[rows], refits.class_ids[rows])
@@ -31,6 +31,6 @@ def refit_on_parts(
     return own, even
 
 
-def count_hits(scores: Floats, codes: Ints) -> Marks:
-    """Mark the rows that are right by the highest score, and at the break-even thresholds."""
+def count_hits(scores: Floats, codes: Ints) -> Floats:
+    """Return each row's chance of a hit by the highest score, and at the break-even thresholds."""
     return np.array([scores.argmax(axis=1) == codes, hits_at_break_even(scores, codes)])

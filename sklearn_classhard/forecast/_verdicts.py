@@ -75,16 +75,14 @@ def judge_labels(
     proba = proba[:, :n_classes]
     rows = np.arange(len(data))
     stand_ins = data.representatives if merge_copies else rows
-    # Blank rows say nothing of what is typical. One is kept, as a class may have no others.
-    is_blank = data.is_blank
-    judged = np.setdiff1d(stand_ins, rows[is_blank][pd.Index(codes[is_blank]).duplicated()])
+    judged = np.unique(stand_ins)
     main = undo_class_weights(proba, codes, judged)
     others = [undo_class_weights(each[:, :n_classes], codes, judged) for each in members]
     others = [each for each in others if beats_guessing(each, data)]
     evidence = _mix_in(main, others, codes)
 
     rivals = _find_rivals(evidence, data)
-    is_disputed = (evidence[rows, rivals] > evidence[rows, codes]) & ~is_blank
+    is_disputed = evidence[rows, rivals] > evidence[rows, codes]
     # The errors of a model that guesses lie as deep in other classes as wrong labels would.
     only_guesses = not beats_guessing(evidence, data)
     noise = LabelNoise(0, 1.0)
@@ -96,7 +94,13 @@ def judge_labels(
     suspicion = _weigh(evidence, codes, noise.swaps)
     doubts = np.where(is_disputed, suspicion, -np.inf)
     line = np.sort(doubts[judged])[-noise.n_wrong] if noise.n_wrong else np.inf
-    is_suspect = (is_disputed & (doubts >= line))[stand_ins] & is_disputed
+    # A rival that wins only by being the larger class is no reason to change a label.
+    sizes = np.bincount(codes[judged])
+    is_outweighed = is_disputed & (
+        evidence[rows, rivals] / sizes[rivals] > evidence[rows, codes] / sizes[codes]
+    )
+    is_outweighed &= ~data.is_blank  # such a row looks like no class, whichever a model gives it
+    is_suspect = (is_disputed & (doubts >= line))[stand_ins] & is_outweighed
     for member in others:
         is_suspect &= member[rows, codes] < _CONFIDENT
     # A class that the model never finds may just look like the others, and all of it be right.
@@ -109,14 +113,9 @@ def judge_labels(
     is_plain = evidence is main and noise.swaps is None
     if is_plain and not seems_weighted(proba[judged], main[judged], codes[judged]):
         suspicion = _weigh(proba, codes, None)
-    # A rival that wins only by being the larger class is no reason to change a label.
-    sizes = np.bincount(codes[judged])
-    is_outweighed = is_disputed & (
-        evidence[rows, rivals] / sizes[rivals] > evidence[rows, codes] / sizes[codes]
-    )
     table = {
         "label": data.labels,
-        "suggested": data.classes[np.where(is_suspect | is_outweighed, rivals, codes)],
+        "suggested": data.classes[np.where(is_outweighed, rivals, codes)],
         "suspicion": suspicion,
         "suspect": is_suspect,
     }

@@ -1,6 +1,9 @@
 """Many equal rows under several labels are no copies, and their answers show no label."""
 
+from itertools import product
+
 import numpy as np
+import pandas as pd
 import pytest
 from sklearn.datasets import load_breast_cancer, load_digits
 from sklearn.linear_model import LogisticRegression
@@ -94,3 +97,36 @@ def test_the_common_rows_of_a_coarse_table_are_not_blank():
     rng = np.random.default_rng(0)
     X = rng.choice(6, (1000, 1), p=[0.5, 0.3, 0.15, 0.02, 0.02, 0.01])
     assert not LabeledData(X, rng.integers(2, size=1000)).is_blank.any()
+
+
+def test_the_order_of_a_table_of_counts_is_no_series():
+    """The people on the Titanic, as counted by Dawson (1995)."""
+    died = [0, 0, 35, 0, 0, 0, 17, 0, 118, 154, 387, 670, 4, 13, 89, 3]
+    lived = [5, 11, 13, 0, 1, 13, 14, 0, 57, 14, 75, 192, 140, 80, 76, 20]
+    cells = product(["no", "yes"], ["child", "adult"], ["m", "f"], ["1st", "2nd", "3rd", "crew"])
+    rows = np.repeat(list(cells), died + lived, axis=0)
+    table = pd.DataFrame(rows, columns=["survived", "age", "sex", "deck"])
+    report = make_report(table, "survived", quick=True)
+    assert not report.alarms
+
+
+def test_single_words_are_equal_by_chance_unless_a_class_was_oversampled():
+    rng = np.random.default_rng(0)
+    numbers = rng.zipf(1.4, 1500) % 500
+    words = np.array([f"w{n}x" for n in numbers], object)
+    y = np.where(rng.random(1500) < 0.8, numbers % 3, rng.integers(3, size=1500))
+    report = make_report(words[:1000], y[:1000], X_val=words[1000:], y_val=y[1000:], quick=True)
+    assert not report.alarms
+    assert report.classes["accuracy"].mean() > 0.7
+    names = np.repeat([f"name{n}x" for n in range(40)], rng.integers(4, 9, 40))
+    data = LabeledData(np.r_[words, names], np.r_[y, np.full(len(names), 3)])
+    assert len(set(data.copies[1500:])) == 40
+    assert len(set(data.copies[:1500])) == 1500
+
+
+def test_a_class_that_no_category_tells_of_is_not_blamed_on_the_model():
+    for seed in range(12):
+        rng = np.random.default_rng(seed)
+        X = pd.DataFrame(rng.integers([3, 4, 2], size=(1700, 3))).astype("category")
+        y = np.where(rng.random(1700) < 0.27, 2, rng.random(1700) < 0.25 + X[0].cat.codes / 4)
+        assert ClassDiagnosis().fit(X, y).causes_.loc[2, "model"] == 0
