@@ -5,7 +5,7 @@ from functools import partial
 import numpy as np
 from scipy.special import ndtri
 
-from .._data import column_ranges
+from .._data import column_ranges, standard_error
 from .._utils import Floats, Ints, Matrix
 from ._blend import blend, fit_shares
 from ._calibration import Calibration
@@ -164,18 +164,24 @@ def try_linear(features: Matrix, sample: FoldedSample, others: list[Floats]) -> 
         return Member(model, model.held_out, few).extend(features, sample, rows)
 
     member = fit(sample.draw_evenly(_RACE_ROWS))
-    if not _adds(member, blend(others, fit_shares(others, sample.labels)), sample.labels):
+    panel = blend(others, fit_shares(others, sample.labels))
+    if not _adds(member, panel, sample.labels, sample.blocks):
         return None
     return member if member.is_whole else fit(np.arange(len(sample)))
 
 
-def _adds(member: Member, other: Floats, labels: Ints) -> bool:
-    """Whether a blend with the member is clearly better than `other` answers, on any one class."""
+def _adds(member: Member, other: Floats, labels: Ints, blocks: Ints | None = None) -> bool:
+    """Whether a blend with the member is clearly better than `other` answers, on any one class.
+
+    With `blocks`, a gain in a few groups or periods may be luck, however many rows those have.
+    """
     views = [member.held_out, other]
     n_classes = int(labels.max()) + 1
     truth = np.eye(n_classes)[labels]
     gains = (other - truth) ** 2 - (blend(views, fit_shares(views, labels)) - truth) ** 2
     standard_errors = gains.std(axis=0) * np.sqrt(len(gains))
+    if blocks is not None:
+        standard_errors = np.array([standard_error(each, blocks) for each in gains.T])
     z_score = -ndtri(0.05 / n_classes)  # among many classes, one would gain by chance
     bars = np.maximum(z_score * standard_errors, _LEAST_GAIN * truth.sum(axis=0))
     return bool(np.any(gains.sum(axis=0) > bars))
