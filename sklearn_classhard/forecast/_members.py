@@ -22,7 +22,8 @@ _RACE_ROWS, _RACE_ROWS_A_CLASS = 1000, 30
 _CHEAP_REGION_ROWS = 8000  # up to here, a race would save too little to risk a wrong loser
 # The trees' time goes with their number in a round times that of the columns.
 _CHEAP_TREE_WORK, _MOST_TREE_WORK, _MOST_TREE_CLASSES = 200, 10_000, 100
-_MOST_LINEAR_WEIGHTS, _FEWEST_LINEAR_ROWS = 200, 10  # its time goes with the weights' square
+_MOST_LINEAR_WEIGHTS = 200  # its time goes with their square
+_FEWEST_LINEAR_ROWS = 10  # for each class, on average
 _LEAST_GAIN = 0.02  # in squared error for each row of a class, which is about as much recall
 
 
@@ -150,7 +151,7 @@ def race(
 def try_linear(features: Matrix, sample: FoldedSample, others: list[Floats]) -> Member | None:
     """Fit logistic regression if, from a few rows, it clearly adds to the `others`' answers.
 
-    That takes a class between two others. Most tables gain nothing, so they pay only for the trial.
+    It does mostly where a class lies between two others, so two classes get no trial.
     """
     n_classes, sample = sample.n_classes, sample.join_folds(N_MODELS)
     if n_classes < 3 or features.shape[1] * n_classes > _MOST_LINEAR_WEIGHTS:

@@ -140,7 +140,9 @@ def _certainty(study: Study) -> str:
         verdict = f"{hardest} has rows in too few {name_units(study.plan)} to be sure of."
     else:
         verdict = f"{hardest} is clearly the hardest."
-    luck = ", but the lowest of several close figures tends to be too low" * (len(contenders) > 2)
+    luck = ""
+    if len(contenders) > 2:
+        luck = ", but the lowest of several close figures tends to be too low"
     return (
         f"{verdict} The 95% interval for the accuracy of {hardest} is "
         f"{first['accuracy_low']:.1%} to {first['accuracy_high']:.1%}{luck}. {describe_bias(study)}"
@@ -241,7 +243,7 @@ def _copies(study: Study) -> str:
         text += f" In {count(n_conflicts, 'set')} the labels conflict."
     if study.plan.keeps_blocks:
         text += " No row was scored by a model that had seen another of its set."
-    if study.is_forecast and (shares := _contrast_shares(study, study.plan.training)):
+    if study.is_forecast and (shares := _contrast_shares(study, study.subject.real_training)):
         label, share, distinct_share = shares
         text += (
             f" With them, {label} has {share} of the training rows, and without them "
