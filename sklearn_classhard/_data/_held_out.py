@@ -64,6 +64,7 @@ class HeldOutRows:
     @property
     def leaves_enough(self) -> bool:
         """Whether a model of the rows that do not vouch for these can stand for one of all rows."""
+        # A subclass's leaks may include made-up rows, which are no loss.
         n_lost = np.bincount(self._training.codes, self.is_copied | self.shares_group)
         are_few = n_lost <= np.maximum(self._training.sizes / 2, _FEW_ROWS)
         return bool(are_few.all()) and not len(self.emptied_classes)

@@ -51,12 +51,9 @@ class TextSimilarity:
     def __init__(self, texts: list[list[str]]) -> None:
         self.terms = _mark_terms(texts)
         self.sizes = np.diff(self.terms.indptr)
-        # A byline that many texts have must not make them neighbours.
-        n_texts = np.bincount(self.terms.indices)[self.terms.indices]
-        self.rarities = rarities = np.log((1 + len(texts)) / n_texts)
         # Terms that share a column blur the sketch a little, and keep its projection small.
         folded = sparse.csr_array(
-            (rarities, self.terms.indices % _SKETCHED_TERMS, self.terms.indptr),
+            (self._weigh_terms(), self.terms.indices % _SKETCHED_TERMS, self.terms.indptr),
             (len(texts), _SKETCHED_TERMS),
         )
         self.sketch = normalize(folded @ _projection(_SKETCHED_TERMS))
@@ -71,18 +68,23 @@ class TextSimilarity:
         """Count the shared terms, each of which could have been another."""
         return (self.terms[first] * self.terms[second]).sum(axis=1)
 
-    def measure(self, first: Ints, second: Ints) -> Floats:
-        """Return the cosine distance of some pairs, in which rare terms count most."""
+    def measure(self, rows: Ints, partners: Ints) -> Floats:
+        """Return the cosine distance of some rows to each list of partners, by their rare terms."""
         terms = self.terms
-        weighted = sparse.csr_array((self.rarities, terms.indices, terms.indptr), terms.shape)
+        weighted = sparse.csr_array((self._weigh_terms(), terms.indices, terms.indptr), terms.shape)
         weighted = normalize(weighted)
-        return 1 - (weighted[first] * weighted[second]).sum(axis=1)
+        return 1 - np.array([(weighted[rows] * weighted[each]).sum(axis=1) for each in partners])
 
     def count_shared_with(self, neighbors: Ints) -> Floats:
         """Count the terms that each text shares with each of its neighbours."""
         return np.column_stack(
             [(self.terms * self.terms[each]).sum(axis=1) for each in neighbors.T]
         )
+
+    def _weigh_terms(self) -> Floats:
+        """Return each used term's rarity. A byline that many texts have must not join them."""
+        n_texts = np.bincount(self.terms.indices)[self.terms.indices]
+        return np.log((1 + len(self.sizes)) / n_texts)
 
 
 def _mark_terms(texts: list[list[str]]) -> sparse.csr_array:

@@ -27,15 +27,15 @@ def find_text_copies(texts: NDArray[np.object_], order: Ints, codes: Ints) -> In
     words = [split_words(text) or [text] for text in texts[firsts]]
     same_words = pd.factorize(np.array([" ".join(each) for each in words], object))[0]
     distinct = np.unique(same_words, return_index=True)[1]
+    values = same_words[equal]
     if len(distinct) < 4:
-        return same_words[equal]
+        return values
     is_short = np.array([len(each) < _FEWEST_WORDS for each in words])[equal]
     similarity = TextSimilarity([words[place] for place in distinct])
     near = find_near_copies(similarity, codes[firsts[distinct]])
-    sets = merge_partitions(near, _find_extended(similarity))[same_words[equal]]
-    if not _are_common(same_words[equal][is_short]):
+    sets = merge_partitions(near, _find_extended(similarity))[values]
+    if not _are_common(values[is_short]):
         return sets
-    values = same_words[equal]
     order = order[np.lexsort([codes[order], values[order]])]
     repeats = find_repeats(values[:, None], values, _list_firsts(values, order), order, codes)
     return np.where(is_short, sets.max() + 1 + repeats, sets)

@@ -29,7 +29,7 @@ def _test_view(X: Rows, places: Ints) -> float:
     similarity = make_similarity(X, np.arange(X.shape[0]))
     if isinstance(similarity, TextSimilarity):
         # The parts of one document share a few rare words, which a sketch would drown.
-        to_mate, to_other = (similarity.measure(places[0], each) for each in places[1:])
+        to_mate, to_other = similarity.measure(places[0], places[1:])
     else:
         points = similarity.sketch[places]
         to_mate, to_other = np.linalg.norm(points[1:] - points[0], axis=2)
